@@ -1,0 +1,1 @@
+"""The engine: (pod, config, facts) -> Decision. Pure: no I/O, no clock."""

@@ -1,0 +1,137 @@
+"""The cluster-wide config. These models are also the source of the chart's values schema."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase, translate
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StringConstraints, model_validator
+from pydantic.alias_generators import to_camel
+
+from webhook import __version__
+
+Capability = Literal["compute", "compat32", "graphics", "utility", "video", "display", "ngx", "all"]
+Placement = Literal["init", "inline", "none"]
+
+# Whatever goes into a pod is held to the API server's own rules: one bad value would reject every GPU pod.
+_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_SUBDOMAIN = rf"{_LABEL}(\.{_LABEL})*"
+_WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+Namespace = Annotated[str, StringConstraints(pattern=rf"^{_LABEL}$", max_length=63)]
+NamespaceGlob = Annotated[str, StringConstraints(pattern=r"^[-a-z0-9*?\[\]!]+$")]
+ObjectName = Annotated[str, StringConstraints(pattern=rf"^{_SUBDOMAIN}$", max_length=253)]
+OptionalName = Annotated[str, StringConstraints(pattern=rf"^({_SUBDOMAIN})?$", max_length=253)]
+ResourceGlob = Annotated[str, StringConstraints(pattern=r"^[-a-z0-9.*]+/[-A-Za-z0-9_.*]+$")]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True)
+
+
+class Toleration(Model):
+    key: Annotated[str, StringConstraints(pattern=rf"^({_SUBDOMAIN}/)?{_WORD}$", max_length=317)]
+    operator: Literal["Exists", "Equal"] | None = None
+    value: Annotated[str, StringConstraints(pattern=rf"^({_WORD})?$")] | None = None
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
+    toleration_seconds: Annotated[StrictInt, Field(ge=0, lt=2**63)] | None = None
+
+    @model_validator(mode="after")
+    def _acceptable_to_the_api_server(self) -> Self:
+        if self.operator == "Exists" and self.value:
+            raise ValueError("operator Exists takes no value")
+        if self.toleration_seconds is not None and self.effect != "NoExecute":
+            raise ValueError("tolerationSeconds needs the effect NoExecute")
+        return self
+
+    @cached_property
+    def as_json(self) -> dict[str, Any]:
+        """As the API server would store it, which omits empty fields."""
+        fields = self.model_dump(by_alias=True, exclude_none=True)
+        return {name: value for name, value in fields.items() if value != ""}
+
+
+class PullSecret(Model):
+    name: ObjectName
+
+
+class Probe(Model):
+    image: Annotated[str, StringConstraints(pattern=r"^\S+$")] = f"localhost/gpu-admission:{__version__}"
+    image_pull_policy: Literal["Always", "IfNotPresent", "Never"] = "IfNotPresent"
+    image_pull_secrets: tuple[ObjectName | PullSecret, ...] = ()
+    placement: Placement = "init"
+    on_failure: Literal["fail", "warn"] = "fail"
+    timeout_seconds: Annotated[StrictInt, Field(ge=1, le=3600)] = 120
+
+
+class Policy(Model):
+    """The keys that can differ between namespaces."""
+
+    runtime_class_name: OptionalName = "nvidia"
+    tolerations: tuple[Toleration, ...] = Field(
+        default_factory=lambda: (
+            Toleration.model_construct(key="nvidia.com/gpu", operator="Exists", effect="NoSchedule"),
+        )
+    )
+    driver_capabilities: tuple[Capability, ...] = ("compute", "utility", "video", "graphics")
+    unrequested_gpus: Literal["warn", "allow", "hide"] = "warn"
+    shared_memory: Literal["warn", "mount"] = "warn"
+    probe: Probe = Field(default_factory=Probe.model_construct)
+    deny: tuple[str, ...] = ()
+    pod_overrides: StrictBool = True
+
+
+class Override(Policy):
+    namespaces: Annotated[tuple[NamespaceGlob, ...], Field(min_length=1)]
+
+
+class Config(Policy):
+    api_version: Literal["gpu-admission/v1"] = "gpu-admission/v1"
+    audit_only: StrictBool = False
+    gpu_resources: tuple[ResourceGlob, ...] = (
+        "nvidia.com/gpu",
+        "nvidia.com/gpu.shared",
+        "nvidia.com/mig-*",
+        "nvshare.com/gpu",
+    )
+    device_classes: tuple[ObjectName, ...] = ("gpu.nvidia.com", "mig.nvidia.com")
+    exempt_namespaces: tuple[Namespace, ...] = (
+        "kube-system",
+        "gpu-operator",
+        "gpu-operator-resources",
+        "nvidia-gpu-operator",
+        "kai-resource-reservation",
+    )
+    overrides: tuple[Override, ...] = ()
+
+    def policy_for(self, namespace: str) -> Policy:
+        for globs, policy in self._overridden:
+            if any(fnmatchcase(namespace, glob) for glob in globs):
+                return policy
+        return self
+
+    def is_gpu_resource(self, name: str) -> bool:
+        return self._gpu_resources.match(name) is not None
+
+    @cached_property
+    def _gpu_resources(self) -> re.Pattern[str]:
+        return any_glob(self.gpu_resources)
+
+    @cached_property
+    def _overridden(self) -> list[tuple[tuple[str, ...], Policy]]:
+        return [(override.namespaces, self._with(override)) for override in self.overrides]
+
+    def _with(self, override: Override) -> Policy:
+        """An override replaces the keys that it states; under `probe`, key by key."""
+        keys = {name: getattr(self, name) for name in Policy.model_fields} | _stated(override)
+        keys["probe"] = self.probe.model_copy(update=_stated(override.probe))
+        del keys["namespaces"]
+        return Policy.model_construct(**keys)
+
+
+def _stated(model: Model) -> dict[str, Any]:
+    return {name: getattr(model, name) for name in model.model_fields_set}
+
+
+def any_glob(globs: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, globs)) or "(?!)")
