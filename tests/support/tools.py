@@ -1,0 +1,68 @@
+"""Real Kubernetes programs for tests, from conda-forge, installed with nothing but pip."""
+
+import asyncio
+import fcntl
+import os
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import rattler
+
+KUBERNETES_VERSION = os.environ.get("KUBERNETES_VERSION") or "1.34"
+
+_PACKAGES = {
+    "etcd": "etcd",
+    "helm": "kubernetes-helm",
+    "kube-apiserver": f"kubernetes-server={KUBERNETES_VERSION}",
+    "kube-controller-manager": f"kubernetes-server={KUBERNETES_VERSION}",
+    "kube-scheduler": f"kubernetes-server={KUBERNETES_VERSION}",
+    "kubectl": f"kubernetes-client={KUBERNETES_VERSION}",
+    "kubelet": f"kubernetes-node={KUBERNETES_VERSION}",
+}
+
+
+class Unavailable(Exception):  # noqa: N818 - a state of the machine, not an error in the code
+    """A real part cannot be had on this machine."""
+
+
+def tool(name: str) -> Path:
+    """The path of a program, installed on first use."""
+    program = conda_prefix(_PACKAGES[name]) / "bin" / name
+    if not program.exists():
+        raise Unavailable(f"conda-forge's {_PACKAGES[name]} has no {name} for this platform")
+    return program
+
+
+def conda_prefix(*specs: str) -> Path:
+    """A folder that holds these packages and their dependencies. Once there, it needs no network."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpu-admission"
+    name = "+".join(re.sub(r"[^\w.-]", lambda m: f"_{ord(m[0]):x}", s.replace("=", "-")) for s in specs)
+    prefix = cache / name
+    # Packages have their prefix written into them, so a marker, not a rename, makes the install atomic.
+    complete = prefix / ".complete"
+    if complete.exists():
+        return prefix
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with (cache / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not complete.exists():
+                shutil.rmtree(prefix, ignore_errors=True)
+                with ThreadPoolExecutor(1) as thread:  # the caller may be inside an event loop
+                    thread.submit(asyncio.run, _install(specs, prefix, cache / ".downloads")).result()
+                complete.touch()
+    except Exception as error:  # rattler's errors share no base class
+        raise Unavailable(f"cannot install {', '.join(specs)} from conda-forge: {error}") from error
+    return prefix
+
+
+async def _install(specs, prefix, downloads):
+    records = await rattler.solve(
+        ["conda-forge"],
+        specs,
+        gateway=rattler.Gateway(cache_dir=downloads / "index"),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
