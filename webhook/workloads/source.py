@@ -1,0 +1,64 @@
+"""A file's text, however it was saved, and errors that point into it."""
+
+import json
+import re
+from bisect import bisect_right
+from functools import cached_property
+from pathlib import Path
+
+from webhook.text import printable
+
+# Over twice the 3 MiB that the API server takes in one request, to leave room for a chart with its CRDs.
+MAX_BYTES = 8 * 2**20
+
+# `cat` of files saved on Windows leaves a byte order mark at the start of each.
+_INNER_BOM = re.compile("^\ufeff", re.MULTILINE)
+_LINE_END = re.compile(r"\r\n?|\n")
+
+
+class InputError(Exception):
+    """A file that cannot be read. The text is one printable line: `file:line: cause`."""
+
+    def __init__(self, name: str, line: int | None, cause: str) -> None:
+        self.name, self.line, self.cause = printable(name, 1000), line, printable(cause, 1000)
+        super().__init__(f"{self.name}:{line}: {self.cause}" if line else f"{self.name}: {self.cause}")
+
+
+def read_file(path: Path) -> bytes:
+    """A file's bytes, stopping just past the size limit so that a huge file is refused at once."""
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(str(path), None, f"cannot be read: {error.strerror}") from None
+
+
+class Source:
+    """Decoded text. Every mark's `index` counts its characters."""
+
+    def __init__(self, data: bytes, name: str) -> None:
+        if len(data) > MAX_BYTES:
+            raise InputError(name, None, f"larger than the limit of {MAX_BYTES // 2**20} MiB; split it")
+        self.name = name
+        self.encoding = json.detect_encoding(data)  # YAML announces its encoding just as JSON does
+        try:
+            text, self.has_undecodable_bytes = data.decode(self.encoding), False
+        except UnicodeDecodeError:  # harmless in a comment, so only a value that holds one is refused
+            text, self.has_undecodable_bytes = data.decode(self.encoding, "replace"), True
+        text = _INNER_BOM.sub("", text)
+        # kubectl ends the last line too, which shows in a block scalar.
+        self.text = text if text.endswith("\n") else text + "\n"
+
+    def line_at(self, index: int) -> int:
+        """The line as an editor counts it. A mark's own `line` also counts U+0085, U+2028 and U+2029."""
+        return min(bisect_right(self._line_starts, index), len(self._line_starts) - 1)
+
+    def line_text(self, line: int) -> str:
+        return self.text[self._line_starts[line - 1] : self._line_starts[line]]
+
+    def error(self, index: int, cause: str) -> InputError:
+        return InputError(self.name, self.line_at(index), cause)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(end.end() for end in _LINE_END.finditer(self.text))]

@@ -1,0 +1,91 @@
+"""Turn text into parser events, and a syntax error into its likely cause.
+
+JSON is tokenised apart from YAML, since libyaml refuses some of it: objects one after another,
+a leading tab, an emoji escaped as a surrogate pair.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from webhook.workloads.source import InputError, Source
+
+_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # PyYAML can be built without libyaml
+
+_SPACE = re.compile(r"[ \t\r\n]*")
+_JSON_START = re.compile(r'\s*\{\s*"')
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:"\[\]{}]+')
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_TAB_INDENT = re.compile(r"[ -]*\t")
+_ODD_INDENT = re.compile("[ -]*[\u00a0\u2000-\u200b\u3000]")
+_TEMPLATE_ACTION = re.compile(r"^\s*\{\{|[:-] +\{\{|\{\{-? *(\.[A-Z]|include )")
+
+UNRENDERED = "this looks like an unrendered Helm template ({{ ... }}); render it first, with `helm template`"
+
+
+def parse(source: Source) -> Iterator[Any]:
+    """The events of a file: JSON if all of it is JSON objects, else YAML."""
+    json_error = None
+    if _JSON_START.match(source.text):
+        try:
+            _check_json(source.text)
+        except json.JSONDecodeError as error:
+            json_error = source.error(error.pos, f"invalid JSON: {error.msg.removesuffix(' at')}")
+        except RecursionError:
+            pass  # the nesting limit will refuse it, with a line
+        else:
+            yield from _json_events(source)
+            return
+    try:
+        yield from yaml.parse(source.text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        raise (json_error if json_error and "\n---" not in source.text else _explain(error, source)) from None
+    except yaml.reader.ReaderError as error:
+        index = source.text.find(chr(error.character))  # libyaml's own position counts bytes
+        raise source.error(index, f"YAML does not allow the character U+{error.character:04X}") from None
+
+
+def _check_json(text: str) -> None:
+    decoder, index = json.JSONDecoder(parse_int=str), 0
+    while (space := _SPACE.match(text, index)) and space.end() < len(text):
+        _, index = decoder.raw_decode(text, space.end())
+
+
+def _json_events(source: Source) -> Iterator[Any]:
+    for match in _JSON_TOKEN.finditer(source.text):
+        token, start, end = match[0], _mark(source, match.start()), _mark(source, match.end())
+        if token == "{":
+            yield yaml.MappingStartEvent(None, None, True, start, end, flow_style=True)
+        elif token == "[":
+            yield yaml.SequenceStartEvent(None, None, True, start, end, flow_style=True)
+        elif token in ("}", "]"):
+            yield yaml.CollectionEndEvent(start, end)
+        elif token[0] == '"':
+            text = _SURROGATE.sub("\ufffd", json.loads(token))  # as Go reads half a pair
+            yield yaml.ScalarEvent(None, None, (False, True), text, start, end, style='"')
+        else:
+            yield yaml.ScalarEvent(None, None, (True, False), token, start, end)
+
+
+def _mark(source: Source, index: int) -> Any:
+    return yaml.Mark(source.name, index, source.line_at(index) - 1, 0, None, 0)
+
+
+def _explain(error: yaml.MarkedYAMLError, source: Source) -> InputError:
+    """The parser often trips a line after the mistake, so look there and where the construct began."""
+    marks = [mark for mark in (error.context_mark, error.problem_mark) if mark]
+    began, line = source.line_at(marks[0].index), source.line_at(marks[-1].index)
+    for suspect in (max(line - 1, 1), line, began):
+        if _TEMPLATE_ACTION.search(source.line_text(suspect)):
+            return InputError(source.name, suspect, UNRENDERED)
+    if _TAB_INDENT.match(source.line_text(line)):
+        return InputError(source.name, line, "a tab in the indentation; YAML allows only spaces there")
+    for suspect in (began, line):
+        if odd := _ODD_INDENT.match(source.line_text(suspect)):
+            cause = f"U+{ord(odd[0][-1]):04X} in the indentation looks like a space but is not one; retype it"
+            return InputError(source.name, suspect, cause)
+    context = f" ({error.context} from line {began})" if error.context and began != line else ""
+    return InputError(source.name, line, f"invalid YAML: {error.problem}{context}")
