@@ -1,0 +1,153 @@
+"""Exercise every GPU through the CUDA driver API. Any call may hang or crash, so only a child runs this."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from ctypes import (
+    CDLL,
+    POINTER,
+    addressof,
+    byref,
+    c_char_p,
+    c_int,
+    c_size_t,
+    c_uint,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+    create_string_buffer,
+    sizeof,
+)
+
+from webhook.probe import kernel
+from webhook.probe.evidence import Device, Failure
+
+# Takes fields of Evidence, and gets them to the parent before it returns.
+Record = Callable[..., None]
+
+# GKE mounts the driver at the second, where the loader of most images does not look.
+LIBRARIES = ("libcuda.so.1", "/usr/local/nvidia/lib64/libcuda.so.1")
+JIT_LIBRARY = "libnvidia-ptxjitcompiler.so.1"
+
+# cuda.h adds each _v2 by macro; the bare names are an older, 32-bit ABI.
+SIGNATURES: dict[str, list[type]] = {
+    "cuInit": [c_uint],
+    "cuGetErrorName": [c_int, POINTER(c_char_p)],
+    "cuDeviceGetCount": [POINTER(c_int)],
+    "cuDeviceGet": [POINTER(c_int), c_int],
+    "cuDeviceGetName": [c_char_p, c_int, c_int],
+    "cuDevicePrimaryCtxRetain": [POINTER(c_void_p), c_int],
+    "cuDevicePrimaryCtxRelease_v2": [c_int],
+    "cuCtxSetCurrent": [c_void_p],
+    "cuCtxSynchronize": [],
+    "cuMemAlloc_v2": [POINTER(c_uint64), c_size_t],
+    "cuMemFree_v2": [c_uint64],
+    "cuMemcpyHtoD_v2": [c_uint64, c_void_p, c_size_t],
+    "cuMemcpyDtoH_v2": [c_void_p, c_uint64, c_size_t],
+    "cuModuleLoadData": [POINTER(c_void_p), c_char_p],
+    "cuModuleGetFunction": [POINTER(c_void_p), c_void_p, c_char_p],
+    "cuLaunchKernel": [c_void_p, *[c_uint] * 7, c_void_p, POINTER(c_void_p), POINTER(c_void_p)],
+}
+
+
+class CallError(Exception):
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+class Driver:
+    """Calls libcuda by name, saying first which call it is entering in case that never returns."""
+
+    def __init__(self, library: CDLL, record: Record) -> None:
+        self._library = library
+        self._record = record
+
+    def __call__(self, call: str, *arguments: object) -> None:
+        if result := self._invoke(call, *arguments):
+            name = c_char_p()
+            self._invoke("cuGetErrorName", result, byref(name))
+            raise CallError(Failure(call, result, (name.value or b"").decode(errors="replace")))
+
+    def _invoke(self, call: str, *arguments: object) -> int:
+        function = getattr(self._library, call)
+        function.argtypes = SIGNATURES[call]
+        self._record(pending_call=call)
+        result: int = function(*arguments)
+        self._record(pending_call="")
+        return result
+
+
+def exercise(record: Record) -> None:
+    os.environ["CUDA_CACHE_DISABLE"] = "1"  # the JIT's cache wants a writable home
+    library = _load(record)
+    if library is None:
+        return
+    driver = Driver(library, record)
+    count = c_int()
+    try:
+        driver("cuInit", 0)
+        driver("cuDeviceGetCount", byref(count))
+    except CallError as error:
+        record(failure=error.failure)
+        return
+    devices: tuple[Device, ...] = ()
+    for ordinal in range(count.value):
+        devices += (_check_device(driver, ordinal),)
+        record(devices=devices)
+
+
+def _load(record: Record) -> CDLL | None:
+    errors: tuple[tuple[str, str], ...] = ()
+    for name in LIBRARIES:
+        record(pending_call="dlopen")
+        try:
+            library = CDLL(name)
+        except OSError as error:
+            errors += ((name, str(error)),)
+            record(pending_call="", load_errors=errors)
+            continue
+        if directory := name.rpartition("/")[0]:
+            # The driver opens its JIT by bare name, which off the search path finds only a loaded copy.
+            with suppress(OSError):
+                CDLL(f"{directory}/{JIT_LIBRARY}")
+        record(pending_call="", library=name)
+        return library
+    return None
+
+
+def _check_device(driver: Driver, ordinal: int) -> Device:
+    handle, context, model = c_int(), c_void_p(), create_string_buffer(256)
+    failure, wrong_values = None, 0
+    try:
+        driver("cuDeviceGet", byref(handle), ordinal)
+        driver("cuDeviceGetName", model, len(model), handle)
+        driver("cuDevicePrimaryCtxRetain", byref(context), handle)
+        try:
+            driver("cuCtxSetCurrent", context)
+            wrong_values = _run_kernel(driver)
+        finally:
+            # Contexts are charged to the pod's memory limit, so hold one at a time. Its release frees all
+            # that it owns, and an error there must not hide what the check found.
+            with suppress(CallError):
+                driver("cuDevicePrimaryCtxRelease_v2", handle)
+    except CallError as error:
+        failure = error.failure
+    return Device(ordinal, model.value.decode(errors="replace"), failure, wrong_values)
+
+
+def _run_kernel(driver: Driver) -> int:
+    """How many values came back wrong."""
+    values = (c_uint32 * len(kernel.INPUT))(*kernel.INPUT)
+    memory, multiplier = c_uint64(), c_uint32(kernel.MULTIPLIER)
+    module, function = c_void_p(), c_void_p()
+    parameters = (c_void_p * 2)(addressof(memory), addressof(multiplier))
+
+    driver("cuMemAlloc_v2", byref(memory), sizeof(values))
+    driver("cuMemcpyHtoD_v2", memory, values, sizeof(values))
+    driver("cuModuleLoadData", byref(module), kernel.PTX)
+    driver("cuModuleGetFunction", byref(function), module, kernel.NAME)
+    driver("cuLaunchKernel", function, kernel.BLOCKS, 1, 1, kernel.THREADS, 1, 1, 0, None, parameters, None)
+    driver("cuCtxSynchronize")
+    driver("cuMemcpyDtoH_v2", values, memory, sizeof(values))
+    driver("cuMemFree_v2", memory)
+    return kernel.count_wrong(list(values))

@@ -1,0 +1,67 @@
+"""The probe's command line: arguments in; a verdict, a termination message and an exit code out."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+from webhook.probe import causes, termination
+from webhook.probe.causes import Cause
+from webhook.probe.diagnosis import diagnose
+from webhook.probe.gather import gather
+
+# By owner, for a Job's podFailurePolicy: past sysexits.h (64 to 78), short of the shell's (126 and up).
+EXIT_CODES = {"pod": 80, "node": 81, "unknown": 82}
+
+
+def main(argv: Sequence[str]) -> int:
+    options = _parser().parse_args(argv)
+    try:
+        cause = diagnose(gather(options.timeout))
+    except Exception as error:  # noqa: BLE001 - a bug of ours must not stop a pod
+        cause = causes.PROBE_ERROR.seen(repr(error))
+
+    node = os.environ.get("NODE_NAME", "")
+    message = termination.render(cause, node)
+    if options.termination_log:
+        _save(message, options.termination_log)
+    with suppress(OSError):  # the exit code is the verdict, whether or not anybody is reading
+        print(_json(cause, node) if options.output == "json" else message.rstrip(), flush=True)
+    return EXIT_CODES[cause.owner] if cause.verdict == "failed" and options.on_failure == "fail" else 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="gpu-admission probe",
+        description="Run a small CUDA kernel on every GPU that this container can see.",
+        epilog="Exits 0 if passed or inconclusive, 80 for the pod's fault, 81 for the node's, "
+        "82 if it cannot tell whose.",
+    )
+    add = parser.add_argument
+    add("-o", "--output", choices=("text", "json"), default="text", help="default: text")
+    add("--timeout", type=_seconds, default=120.0, metavar="S", help="seconds for all GPUs; default: 120")
+    add("--on-failure", choices=("fail", "warn"), default="fail", help="warn reports a fault but exits 0")
+    add("--termination-log", metavar="PATH", help="also write the verdict here, for the kubelet")
+    return parser
+
+
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < float("inf"):
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above zero")
+
+
+def _save(message: str, path: str) -> None:
+    try:
+        with open(path, "w", encoding="ascii") as log:  # noqa: PTH123 - pathlib is slow to import
+            log.write(message)
+    except OSError as error:
+        print(f"cannot write the termination message: {error}", file=sys.stderr)
+
+
+def _json(cause: Cause, node: str) -> str:
+    import json  # a pod's probe prints text, and should not pay for this
+
+    return json.dumps({**cause._asdict(), "node": node}, indent=2)
