@@ -11,10 +11,8 @@ import yaml
 
 from webhook.workloads.scalars import TAG_PREFIX
 from webhook.workloads.source import Source
-from webhook.workloads.syntax import parse
+from webhook.workloads.syntax import MAX_DEPTH, TOO_DEEP, parse
 
-# A CRD that embeds a pod's schema nests about 40 deep; 100 is still far from Python's recursion limit.
-MAX_DEPTH = 100
 # Values that aliases may add to one file: a 200-value container repeated a thousand times.
 MAX_ALIAS_GROWTH = 200_000
 # Long text counts as several values, so that aliases of one huge string are bounded too.
@@ -81,7 +79,7 @@ class _Composer:
             child = self._tree(event, depth + 1)
             items.append(child.node)
             size, height = size + child.size, max(height, child.height)
-        kind: type[yaml.CollectionNode] = yaml.SequenceNode
+        kind: Any = yaml.SequenceNode
         if isinstance(start, yaml.MappingStartEvent):
             kind, items = yaml.MappingNode, list(zip(items[::2], items[1::2], strict=True))
         node = kind(start.tag, items, start.start_mark, event.end_mark, start.flow_style)
@@ -103,5 +101,4 @@ class _Composer:
 
     def _check_depth(self, event: Any, depth: int) -> None:
         if depth > MAX_DEPTH:
-            cause = f"nested deeper than the limit of {MAX_DEPTH} levels"
-            raise self._source.error(event.start_mark.index, cause)
+            raise self._source.error(event.start_mark.index, TOO_DEEP)

@@ -20,10 +20,19 @@ _JSON_START = re.compile(r'\s*\{\s*"')
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:"\[\]{}]+')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TAB_INDENT = re.compile(r"[ -]*\t")
-_ODD_INDENT = re.compile("[ -]*[\u00a0\u2000-\u200b\u3000]")
-_TEMPLATE_ACTION = re.compile(r"^\s*\{\{|[:-] +\{\{|\{\{-? *(\.[A-Z]|include )")
 
+# A CRD that embeds a pod's schema nests a few dozen deep; 100 is far from Python's recursion limit.
+MAX_DEPTH = 100
+TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 UNRENDERED = "this looks like an unrendered Helm template ({{ ... }}); render it first, with `helm template`"
+_SLIPS = [
+    (re.compile(r"^\s*\{\{|[:-] +\{\{|\{\{-? *(\.[A-Z]|include )"), UNRENDERED),
+    (re.compile(r"^```"), "a Markdown code fence; remove the ``` lines"),
+    (
+        re.compile(r"(^[ -]*|:)[\u00a0\u2000-\u200b\u202f\u3000]"),
+        "a no-break or other special space, as pasted from a web page; retype the spaces on this line",
+    ),
+]
 
 
 def parse(source: Source) -> Iterator[Any]:
@@ -78,14 +87,13 @@ def _explain(error: yaml.MarkedYAMLError, source: Source) -> InputError:
     """The parser often trips a line after the mistake, so look there and where the construct began."""
     marks = [mark for mark in (error.context_mark, error.problem_mark) if mark]
     began, line = source.line_at(marks[0].index), source.line_at(marks[-1].index)
-    for suspect in (max(line - 1, 1), line, began):
-        if _TEMPLATE_ACTION.search(source.line_text(suspect)):
-            return InputError(source.name, suspect, UNRENDERED)
+    if "nesting depth" in str(error.problem):  # libyaml scans ahead, and can reach its own limit first
+        return InputError(source.name, line, TOO_DEEP)
     if _TAB_INDENT.match(source.line_text(line)):
         return InputError(source.name, line, "a tab in the indentation; YAML allows only spaces there")
-    for suspect in (began, line):
-        if odd := _ODD_INDENT.match(source.line_text(suspect)):
-            cause = f"U+{ord(odd[0][-1]):04X} in the indentation looks like a space but is not one; retype it"
-            return InputError(source.name, suspect, cause)
+    for pattern, cause in _SLIPS:
+        for suspect in (max(line - 1, 1), line, began):
+            if pattern.search(source.line_text(suspect)):
+                return InputError(source.name, suspect, cause)
     context = f" ({error.context} from line {began})" if error.context and began != line else ""
     return InputError(source.name, line, f"invalid YAML: {error.problem}{context}")

@@ -1,0 +1,222 @@
+"""Read the config file, and say of each mistake where it is and what would be right."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from webhook.policy.config import Config
+from webhook.policy.engine import CODES
+from webhook.text import did_you_mean, printable
+from webhook.workloads import Document, InputError, json_pointer, read_documents, read_file
+
+# A screenful. More than that is the wrong file, and each hint costs a fuzzy search.
+_MAX_PROBLEMS = 20
+
+_EXPECTED = {
+    "bool_type": "true or false",
+    "int_type": "a whole number",
+    "model_type": "keys and values",
+    "string_type": "text",
+    "tuple_type": "a list",
+}
+# What a value must look like, by the key that holds it: nobody wants to read the regular expression.
+_FORMS = {
+    "exemptNamespaces": "a namespace's name, such as kube-system, with no wildcard",
+    "gpuResources": "a resource name or glob, such as nvidia.com/gpu",
+    "image": "an image reference, with no spaces",
+    "key": "a taint's key, such as nvidia.com/gpu",
+    "namespaces": "a namespace's name or a glob, such as team-*",
+    "value": "a taint's value: up to 63 letters, digits, '-', '_' and '.'",
+}
+_NAME_FORM = "a Kubernetes name: lower-case letters, digits, '-' and '.'"
+
+_Path = tuple[str | int, ...]
+
+
+class ConfigError(Exception):
+    """A config that cannot be used. The text has one printable line per problem."""
+
+
+class _Problem(NamedTuple):
+    path: _Path
+    cause: str
+
+
+def load_config(path: Path | None) -> Config:
+    """The config in a file, or the defaults if there is no path."""
+    if path is None:
+        return Config()
+    try:
+        return parse_config(read_file(path), str(path))
+    except InputError as error:
+        raise ConfigError(str(error)) from None
+
+
+def parse_config(data: bytes, name: str) -> Config:
+    try:
+        documents = read_documents(data, name)
+        return _validate(_only_config(documents, name)) if documents else Config()
+    except InputError as error:
+        raise ConfigError(str(error)) from None
+
+
+def _only_config(documents: list[Document], name: str) -> Document:
+    for document in documents:
+        if isinstance(document.value, dict) and document.value.get("kind") == "ConfigMap":
+            cause = "this is a whole ConfigMap; pass only the config file that it holds under `data`"
+            raise InputError(name, document.line_of("/kind"), cause)
+    if len(documents) > 1:
+        raise InputError(name, documents[1].line_of(""), "a second document; the config must be just one")
+    return documents[0]
+
+
+def _validate(document: Document) -> Config:
+    problems: list[_Problem] = []
+    stated = _known_keys(document.value, Config, (), problems)
+    problems += _undeniable(stated)
+    try:
+        config = Config.model_validate(stated)
+    except ValidationError as error:
+        problems += _invalid(error, document)
+    lines = [(d.line, _Problem(d.path, f"already set on line {d.first_line}")) for d in document.duplicates]
+    lines += [(document.line_of(json_pointer(*problem.path)), problem) for problem in problems]
+    if lines:
+        raise ConfigError(_report(document.source.name, lines))
+    return config
+
+
+def _known_keys(value: Any, model: type[BaseModel] | None, path: _Path, problems: list[_Problem]) -> Any:
+    """`value` without its empty keys, which mean the default, and its unknown ones, which are problems."""
+    if isinstance(value, list):
+        return [_known_keys(item, model, (*path, index), problems) for index, item in enumerate(value)]
+    if model is None or not isinstance(value, dict):
+        return value
+    fields, known = _fields(model), {}
+    for key, child in value.items():
+        if key not in fields:
+            hint = _hint_for_key(key, model) if len(problems) < _MAX_PROBLEMS else ""  # never shown
+            problems.append(_Problem((*path, key), f"unknown key; {hint}"))
+        elif child is not None:
+            known[key] = _known_keys(child, _model_in(fields[key]), (*path, key), problems)
+    return known
+
+
+def _hint_for_key(key: str, model: type[BaseModel]) -> str:
+    """A key that is spelled right was most likely indented wrong."""
+    if key in _fields(Config):
+        return "it belongs at the top level"
+    for parent, annotation in _fields(Config).items():
+        if (inner := _model_in(annotation)) and key in _fields(inner):
+            return f'it belongs under "{parent}"'
+    return did_you_mean(key, _fields(model))
+
+
+def _undeniable(stated: Any) -> Iterator[_Problem]:
+    policies = [((), stated), *_items(stated, (), "overrides")]
+    codes = [item for path, policy in policies for item in _items(policy, path, "deny")]
+    deniable = [name for name, code in CODES.items() if code.deniable]
+    wrong = [(path, code) for path, code in codes if isinstance(code, str) and code not in deniable]
+    for path, code in wrong[:_MAX_PROBLEMS]:
+        if code in CODES:
+            why = "it can be reported of a pod that would run, as when an autoscaler starts from zero nodes"
+            yield _Problem(path, f'"{code}" may never reject a pod: {why}')
+        else:
+            yield _Problem(
+                path, f'unknown finding code "{printable(code, 60)}"; {did_you_mean(code, deniable)}'
+            )
+
+
+def _items(value: Any, path: _Path, key: str) -> list[tuple[_Path, Any]]:
+    items = value.get(key) if isinstance(value, dict) else None
+    return [((*path, key, i), item) for i, item in enumerate(items)] if isinstance(items, list) else []
+
+
+def _invalid(error: ValidationError, document: Document) -> list[_Problem]:
+    """One problem a place: pydantic also reports each side of a union, and a list left short."""
+    found: dict[_Path, ErrorDetails] = {}
+    for details in error.errors()[: 2 * _MAX_PROBLEMS]:
+        path = tuple(step for step in details["loc"] if isinstance(step, int) or _is_key(step))
+        if path not in found or (found[path]["type"] in _EXPECTED and details["type"] != "model_type"):
+            found[path] = details
+    parents = {path[:length] for path in found for length in range(len(path))}
+    return [_Problem(path, _cause(found[path], path, document)) for path in found if path not in parents]
+
+
+def _is_key(step: str) -> bool:
+    """pydantic also puts the side of a union in a location: `constrained-str`, `PullSecret`."""
+    return step.isidentifier() and step[0].islower()
+
+
+def _cause(details: ErrorDetails, path: _Path, document: Document) -> str:
+    kind, value = details["type"], details["input"]
+    written = document.entry_at(json_pointer(*path)).node.value
+    shown = _describe(value, written)
+    if kind == "literal_error":
+        words = _words_at(path)
+        hint = f"; {did_you_mean(value, words)}" if isinstance(value, str) else ""
+        return f"must be {' | '.join(words)}, not {shown}{hint}"
+    if kind == "string_pattern_mismatch":
+        key = next(step for step in reversed(path) if isinstance(step, str))
+        return f"must be {_FORMS.get(key, _NAME_FORM)}; found {shown}"
+    if kind in _EXPECTED:
+        return f"must be {_EXPECTED[kind]}, not {shown}{_fix(kind, value)}"
+    if kind in ("missing", "too_short"):
+        return "is required, and cannot be empty"
+    return details["msg"].removeprefix("Value error, ").replace("Input should", "must")
+
+
+def _describe(value: Any, written: Any) -> str:
+    if isinstance(value, str):
+        return f'the text "{printable(value, 60)}"'
+    if isinstance(value, list | dict):
+        return "a list" if isinstance(value, list) else "keys and values"
+    if value is None:
+        return "empty"
+    spelled = f" {printable(written, 60)}" if isinstance(written, str) else ""
+    return f"the {'boolean' if isinstance(value, bool) else 'number'}{spelled}"
+
+
+def _fix(kind: str, value: Any) -> str:
+    if kind == "tuple_type":
+        return '; write [a, b], or start each item with "- "'
+    if kind == "string_type" and isinstance(value, int | float):
+        return "; put it in quotes"
+    if kind in ("bool_type", "int_type") and isinstance(value, str):
+        return "; write it with no quotes or unit"
+    return ""
+
+
+def _fields(model: type[BaseModel]) -> dict[str, Any]:
+    """Each key of a model, with its annotation."""
+    return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+
+
+def _parts(annotation: Any) -> Iterator[Any]:
+    yield annotation
+    for argument in get_args(annotation):
+        yield from _parts(argument)
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    return next((part for part in _parts(annotation) if isinstance(part, type(BaseModel))), None)
+
+
+def _words_at(path: _Path) -> list[str]:
+    annotation: Any = Config
+    for step in path:
+        if isinstance(step, str) and (model := _model_in(annotation)):
+            annotation = _fields(model)[step]
+    return [word for part in _parts(annotation) if get_origin(part) is Literal for word in get_args(part)]
+
+
+def _report(name: str, problems: list[tuple[int, _Problem]]) -> str:
+    lines = []
+    for line, (path, cause) in sorted(problems[:_MAX_PROBLEMS], key=lambda problem: problem[0]):
+        dotted = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)[1:]
+        lines.append(str(InputError(name, line, f"{printable(dotted, 100) or 'the config'}: {cause}")))
+    if len(problems) > _MAX_PROBLEMS:
+        lines.append(str(InputError(name, None, "and more problems")))
+    return "\n".join(lines)
