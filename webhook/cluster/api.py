@@ -1,0 +1,193 @@
+"""The Kubernetes API as raw JSON.
+
+The `kubernetes` package's typed calls drop fields that they do not know, are slow to import, and wait
+forever by default. So that package supplies the credentials and the connections, and this module the verbs.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+from typing import Any, Literal
+from urllib.parse import urlencode
+
+import orjson
+import urllib3
+
+from webhook import __version__
+from webhook.text import printable
+
+Object = dict[str, Any]
+Params = Mapping[str, str | int]
+
+TIMEOUT_SECONDS = 15.0  # to connect, and for each read: the longest the API server queues a request
+PAGE_SIZE = 100  # a Node can be 50 KB, and parsing a page holds the interpreter lock
+
+
+class ClusterError(Exception):
+    """One line on what went wrong. `status` is the HTTP status, or None if there was no usable answer."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(printable(" ".join(message.split()), limit=1000))
+        self.status = status
+
+
+class Watch:
+    """The events of an open watch, as (type, object), until the server ends it."""
+
+    def __init__(self, response: urllib3.BaseHTTPResponse, action: str) -> None:
+        self._response = response
+        self._action = action
+
+    def __iter__(self) -> Iterator[tuple[str, Object]]:
+        for line in self._response:
+            event = _parse(line, self._action)
+            if event["type"] == "ERROR":  # how a 410 arrives, after a 200
+                status = event["object"]
+                raise ClusterError(f"{self._action}: {status.get('message')}", status.get("code"))
+            yield event["type"], event["object"]
+
+    def interrupt(self) -> None:
+        """Wake the thread that is reading."""
+        with suppress(OSError, RuntimeError, ValueError):  # it has ended already
+            self._response.shutdown()
+
+
+class Api:
+    """Safe to share between threads. Every failure is a ClusterError, and nothing is retried."""
+
+    def __init__(
+        self,
+        server: str,
+        pool: urllib3.PoolManager,
+        credentials: Callable[[], dict[str, str]],
+        namespace: str,
+    ) -> None:
+        self.server = server
+        self.namespace = namespace  # the one that kubectl would use with no -n
+        self.timeout = TIMEOUT_SECONDS
+        self._pool = pool
+        self._credentials = credentials
+
+    def get(self, path: str, params: Params | None = None) -> Object:
+        return self._call("GET", path, params)
+
+    def pages(self, path: str, params: Params | None = None) -> Iterator[Object]:
+        """One consistent snapshot of a collection, a page at a time."""
+        query = {"limit": PAGE_SIZE, **(params or {})}
+        while True:
+            page = self.get(path, query)
+            yield page
+            if not (token := page["metadata"].get("continue")):
+                return
+            query["continue"] = token
+
+    def list(self, path: str, params: Params | None = None) -> Iterator[Object]:
+        """Each object in a collection, with the `apiVersion` and `kind` that a list leaves out."""
+        for page in self.pages(path, params):
+            type_fields = {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List")}
+            for item in page["items"] or ():
+                yield type_fields | item
+
+    def create(self, path: str, body: Object, params: Params | None = None) -> Object:
+        return self._call("POST", path, params, body)
+
+    def replace(self, path: str, body: Object, params: Params | None = None) -> Object:
+        """Fails with status 409 if the body's `resourceVersion` is no longer the stored one."""
+        return self._call("PUT", path, params, body)
+
+    def patch(
+        self,
+        path: str,
+        body: object,
+        params: Params | None = None,
+        style: Literal["merge", "strategic-merge", "json"] = "merge",
+    ) -> Object:
+        return self._call("PATCH", path, params, body, f"application/{style}-patch+json")
+
+    @contextmanager
+    def watch(self, path: str, since: str, seconds: int, params: Params | None = None) -> Iterator[Watch]:
+        """Changes after the resource version `since`, with bookmarks.
+
+        The server is asked to end the watch after `seconds`. Silence for longer than that can only be a
+        hung server or a half-open connection, and is an error.
+        """
+        query: Params = {
+            **(params or {}),
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": since,
+            "timeoutSeconds": seconds,
+        }
+        with self._open("GET", path, query, patience=seconds) as response:
+            yield Watch(response, f"watching {path}")
+
+    def _call(
+        self,
+        method: str,
+        path: str,
+        params: Params | None,
+        body: object = None,
+        content_type: str = "application/json",
+    ) -> Object:
+        with self._open(method, path, params, body, content_type) as response:
+            return _parse(response.read(), f"{method} {path}")
+
+    @contextmanager
+    def _open(
+        self,
+        method: str,
+        path: str,
+        params: Params | None,
+        body: object = None,
+        content_type: str = "application/json",
+        patience: float = 0,
+    ) -> Iterator[urllib3.BaseHTTPResponse]:
+        headers = {
+            "Accept": "application/json",
+            "Content-Type": content_type,
+            "User-Agent": f"gpu-admission/{__version__}",
+            **self._credentials(),
+        }
+        try:
+            response = self._pool.urlopen(
+                method,
+                f"{self.server}{path}?{urlencode(params)}" if params else f"{self.server}{path}",
+                body=None if body is None else orjson.dumps(body),
+                headers=headers,
+                timeout=urllib3.Timeout(connect=self.timeout, read=self.timeout + patience),
+                retries=False,
+                redirect=False,
+                preload_content=False,
+            )
+            try:
+                if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+                    raise ClusterError(f"{method} {path}: {_refusal(response)}", response.status)
+                yield response
+            finally:
+                response.close()  # a connection that was read to the end is back in the pool by now
+                response.release_conn()
+        except urllib3.exceptions.HTTPError as error:
+            raise ClusterError(f"cannot reach the API server at {self.server}: {_cause(error)}") from error
+
+
+def _parse(data: bytes, action: str) -> Object:
+    with suppress(orjson.JSONDecodeError):
+        if isinstance(parsed := orjson.loads(data), dict):
+            return parsed
+    raise ClusterError(f"{action}: the answer is not a Kubernetes object; is this an API server?")
+
+
+def _refusal(response: urllib3.BaseHTTPResponse) -> str:
+    if response.status == HTTPStatus.UNAUTHORIZED:  # the server's own message is that one word
+        return "the API server rejected the credentials; they may have expired"
+    try:
+        return str(orjson.loads(response.read())["message"])
+    except (orjson.JSONDecodeError, KeyError, TypeError):
+        return f"{response.status} {response.reason}"
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost reason, such as "Connection refused", without urllib3's wrappers."""
+    while inner := error.__cause__:
+        error = inner
+    return getattr(error, "strerror", None) or str(error)
