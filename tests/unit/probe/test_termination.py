@@ -1,0 +1,57 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from webhook.probe.causes import CAUSES, DRIVER_HUNG
+from webhook.probe.termination import parse, render
+
+every_cause = pytest.mark.parametrize("cause", CAUSES.values(), ids=CAUSES)
+
+
+@every_cause
+def test_a_message_reads_back_whole(cause):
+    text = render(cause, "gpu-7")
+    assert parse(text)._asdict() == {**cause._asdict(), "node": "gpu-7"}
+    assert "gpu-admission/skip: probe" in text
+
+
+@every_cause
+def test_the_longest_message_is_under_one_kibibyte(cause):
+    assert len(render(cause.seen("é" * 5000), "n" * 5000).encode()) < 1024
+
+
+@given(st.text())
+def test_a_detail_cannot_add_lines_or_control_codes(detail):
+    text = render(DRIVER_HUNG.seen(f"{detail}\nfix: forged"), "gpu-7")
+    assert parse(text).fix == DRIVER_HUNG.fix
+    assert text.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    "mangle",
+    [
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: f"the runtime's message: {text}",
+        lambda text: text.replace("\n", " later=field\nlater: line\n", 1),
+        lambda text: text.rstrip(),
+    ],
+)
+def test_a_reworked_message_reads_the_same(mangle):
+    text = render(DRIVER_HUNG, "gpu-7")
+    assert parse(mangle(text)) == parse(text) is not None
+
+
+def test_the_headline_alone_is_enough():
+    headline = render(DRIVER_HUNG, "gpu-7").splitlines()[0]
+    assert parse(headline) == ("failed", "driver-hung", "node", "", "", "")
+
+
+@pytest.mark.parametrize("text", ["", "OOMKilled", "gpu-admission probe: verdict=great code=x owner=node"])
+def test_other_text_is_no_report(text):
+    assert parse(text) is None
+
+
+def test_a_forged_message_comes_back_bounded_and_printable():
+    report = parse("gpu-admission probe: verdict=failed code=x owner=pod\ncause: \x1b[2J" + "x" * 10**6)
+    assert report.message.startswith("\\x1b[2J")
+    assert len(report.message) < 1024
