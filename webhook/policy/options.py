@@ -1,0 +1,68 @@
+"""The annotations by which a pod's author steers the rules."""
+
+from collections.abc import Collection
+from typing import NamedTuple, cast, get_args
+
+from webhook.policy.config import Placement, Policy
+from webhook.policy.findings import Finding, code
+from webhook.policy.marks import CHANGES_ANNOTATION
+from webhook.policy.pod import Json, annotations_of
+from webhook.policy.shape import pointer_to
+from webhook.text import did_you_mean
+
+PREFIX = "gpu-admission/"
+SKIP = PREFIX + "skip"
+PROBE = PREFIX + "probe"
+WATCH = PREFIX + "watch"
+
+SKIPPED = code("rule-skipped", "info", f"the annotation {SKIP} turns off {{rules}}")
+IGNORED = code(
+    "annotation-ignored",
+    "warning",
+    "the annotation {annotation} has no effect here, since the cluster's config sets podOverrides: false",
+)
+INVALID = code(
+    "annotation-invalid", "warning", 'the annotation {annotation} has no effect: "{word}" is unknown; {hint}'
+)
+
+_MOST_WORDS = 16  # there are fewer rules than this; the rest would only repeat the complaint
+
+
+class Options(NamedTuple):
+    skip: frozenset[str] = frozenset()
+    placement: Placement | None = None
+    watch: bool = False
+
+
+NO_OPTIONS = Options()
+
+
+def read_options(pod: Json, policy: Policy, rules: Collection[str]) -> tuple[Options, list[Finding]]:
+    annotations = annotations_of(pod)
+    ours = [key for key in annotations if key.startswith(PREFIX) and key != CHANGES_ANNOTATION][:_MOST_WORDS]
+    if not ours:
+        return NO_OPTIONS, []
+    if not policy.pod_overrides:
+        return NO_OPTIONS, [IGNORED.at(_pointer(key), annotation=key) for key in ours]
+
+    choices = {SKIP: ("all", *rules), PROBE: get_args(Placement), WATCH: ("true", "false")}
+    findings = [_invalid(key, key, choices) for key in ours if key not in choices]
+    chosen: dict[str, list[str]] = {}
+    for key, valid in choices.items():
+        words = (annotations.get(key) or "").replace(",", " ").split()[:_MOST_WORDS]
+        findings += [_invalid(key, word, valid) for word in words if word not in valid]
+        chosen[key] = [word for word in words if word in valid]
+
+    if chosen[SKIP]:
+        findings.append(SKIPPED.at(_pointer(SKIP), rules=", ".join(chosen[SKIP])))
+    skip = frozenset(rules if "all" in chosen[SKIP] else chosen[SKIP])
+    placement = cast(Placement | None, next(iter(chosen[PROBE]), None))
+    return Options(skip, placement, "true" in chosen[WATCH]), findings
+
+
+def _invalid(key: str, word: str, valid: Collection[str]) -> Finding:
+    return INVALID.at(_pointer(key), annotation=key, word=word, hint=did_you_mean(word, valid))
+
+
+def _pointer(key: str) -> str:
+    return pointer_to("metadata", "annotations", key)

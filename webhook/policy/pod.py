@@ -1,0 +1,75 @@
+"""Reading a pod. It stays raw JSON, as typed models drop the fields that they do not know.
+
+Anything optional may be absent or null, so it is read as `x.get(...) or empty`.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+Json = dict[str, Any]
+
+VISIBLE_DEVICES = "NVIDIA_VISIBLE_DEVICES"
+DRIVER_CAPABILITIES = "NVIDIA_DRIVER_CAPABILITIES"
+NO_DEVICES = ("void", "none", "")  # the values of NVIDIA_VISIBLE_DEVICES that expose no GPU
+
+CONTAINER_LISTS = ("initContainers", "containers")
+
+
+def containers_of(spec: Json) -> Iterator[Json]:
+    for field in CONTAINER_LISTS:
+        yield from spec.get(field) or ()
+
+
+def annotations_of(pod: Json) -> dict[str, str | None]:
+    return (pod.get("metadata") or {}).get("annotations") or {}
+
+
+def labels_of(pod: Json) -> dict[str, str | None]:
+    return (pod.get("metadata") or {}).get("labels") or {}
+
+
+def limits_of(holder: Json) -> Json:
+    """The limits of a container, or those of a whole pod's spec."""
+    return (holder.get("resources") or {}).get("limits") or {}
+
+
+def variable(container: Json, name: str) -> Json | None:
+    """The `env` entry that takes effect: of duplicates, the last."""
+    entry: Json
+    for entry in reversed(container.get("env") or ()):
+        if entry["name"] == name:
+            return entry
+    return None
+
+
+def literal(entry: Json) -> str | None:
+    """An `env` entry's value, unless only the kubelet will know it."""
+    return None if entry.get("valueFrom") is not None else entry.get("value") or ""
+
+
+def names_devices(container: Json) -> bool:
+    """Whether the container's own NVIDIA_VISIBLE_DEVICES may expose a GPU."""
+    entry = variable(container, VISIBLE_DEVICES)
+    return entry is not None and literal(entry) not in NO_DEVICES
+
+
+def refers_to(container: Json, name: str) -> bool:
+    """Whether `$(name)` stands anywhere that the kubelet expands it."""
+    values = [entry.get("value") for entry in container.get("env") or ()]
+    texts = (*values, *(container.get("command") or ()), *(container.get("args") or ()))
+    reference = f"$({name})"
+    return any(reference in text for text in texts if text)
+
+
+def may_import(container: Json, name: str) -> bool:
+    """Whether a ConfigMap or Secret in `envFrom` could hold that variable."""
+    return any(name.startswith(source.get("prefix") or "") for source in container.get("envFrom") or ())
+
+
+def unused_name(wanted: str, holders: Iterable[Json]) -> str:
+    taken = {holder["name"] for holder in holders}
+    name, number = wanted, 1
+    while name in taken:
+        number += 1
+        name = f"{wanted}-{number}"
+    return name

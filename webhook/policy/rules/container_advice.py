@@ -1,0 +1,71 @@
+"""Point out settings of a GPU container that defeat its request. Only their author can say what was meant."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import get_args
+
+from webhook.policy.config import Capability
+from webhook.policy.context import Context
+from webhook.policy.demand import Container
+from webhook.policy.editor import Editor
+from webhook.policy.findings import Finding, code
+from webhook.policy.pod import DRIVER_CAPABILITIES, literal, variable
+from webhook.policy.rules.driver_capabilities import stated_capabilities
+from webhook.text import did_you_mean
+
+_CUDA_VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
+_CAPABILITIES = get_args(Capability)
+
+PRIVILEGED = code(
+    "privileged-gpu-container",
+    "warning",
+    'container "{container}" is privileged, so it sees every GPU on the node whatever it asks for; '
+    "grant it single capabilities instead",
+)
+UNKNOWN_CAPABILITY = code(
+    "capability-unknown",
+    "error",
+    f'container "{{container}}" has "{{word}}" in {DRIVER_CAPABILITIES}, and the NVIDIA runtime refuses to '
+    "start a container with an unknown word; {hint}",
+)
+HIDES_ALLOCATION = code(
+    "cuda-visible-devices-hides",
+    "warning",
+    f'container "{{container}}" sets {_CUDA_VISIBLE_DEVICES}="{{value}}", which leaves CUDA {{visible}} of the '
+    "{count} it asked for; remove it: a container's GPUs are numbered from 0",
+)
+
+
+def advise_on_containers(_: Editor, context: Context) -> Iterator[Finding]:
+    for container in context.demand.gpu_containers:
+        if (container.spec.get("securityContext") or {}).get("privileged"):
+            yield PRIVILEGED.at(f"{container.pointer}/securityContext/privileged", container=container.name)
+        yield from _unknown_capability(container)
+        yield from _hidden_allocation(container)
+
+
+def _unknown_capability(container: Container) -> Iterator[Finding]:
+    if unknown := [word for word in stated_capabilities(container.spec) or () if word not in _CAPABILITIES]:
+        pointer = container.pointer_to_variable(DRIVER_CAPABILITIES)
+        hint = did_you_mean(unknown[0], _CAPABILITIES)
+        yield UNKNOWN_CAPABILITY.at(pointer, container=container.name, word=unknown[0], hint=hint)
+
+
+def _hidden_allocation(container: Container) -> Iterator[Finding]:
+    entry = variable(container.spec, _CUDA_VISIBLE_DEVICES)
+    value = None if entry is None else literal(entry)
+    if value is None or any(sign in value for sign in ("$(", "GPU-", "MIG-")):
+        return  # only the node can tell what those name
+    count = sum(container.gpus.values())
+    # CUDA reads the list up to the first index that names no device.
+    indexes = takewhile(lambda word: _is_index(word, count), map(str.strip, value.split(",")))
+    visible = len(set(map(int, indexes)))
+    if visible < count:
+        pointer = container.pointer_to_variable(_CUDA_VISIBLE_DEVICES)
+        yield HIDES_ALLOCATION.at(
+            pointer, container=container.name, value=value, visible=visible, count=count
+        )
+
+
+def _is_index(word: str, count: int) -> bool:
+    return word.isascii() and word.isdigit() and len(word) < 10 and int(word) < count

@@ -1,0 +1,71 @@
+"""Have the NVIDIA runtime mount the driver libraries that a GPU container needs.
+
+NVIDIA_DRIVER_CAPABILITIES picks them. Without `compute` there is no CUDA, and without `utility` no NVML.
+"""
+
+from collections.abc import Iterator
+
+from webhook.policy.context import Context
+from webhook.policy.demand import Container
+from webhook.policy.editor import Editor
+from webhook.policy.findings import Finding, code
+from webhook.policy.pod import DRIVER_CAPABILITIES, Json, literal, may_import, variable
+from webhook.policy.rules.runtime_class import has_other_runtime
+
+ESSENTIAL = ("compute", "utility")  # also the runtime's default, for an empty value
+
+MISSING = code(
+    "capabilities-missing",
+    "info",
+    f'container "{{container}}" does not set {DRIVER_CAPABILITIES}',
+    'set "{value}"',
+)
+INCOMPLETE = code(
+    "capabilities-incomplete",
+    "warning",
+    f'container "{{container}}" leaves {{missing}} out of {DRIVER_CAPABILITIES}, so CUDA or NVML would not load',
+    "add {missing}",
+)
+INDIRECT = code(
+    "capabilities-indirect",
+    "info",
+    f'container "{{container}}" may get {DRIVER_CAPABILITIES} from a reference or envFrom; left it alone',
+)
+OTHER_RUNTIME = code(
+    "capabilities-other-runtime",
+    "info",
+    f'the runtime class "{{name}}" is not NVIDIA\'s and may refuse a capability; left {DRIVER_CAPABILITIES} alone',
+)
+
+
+def set_capabilities(pod: Editor, context: Context) -> Iterator[Finding]:
+    if not context.policy.driver_capabilities:
+        return
+    if has_other_runtime(pod.spec, context):
+        yield OTHER_RUNTIME.at("/spec/runtimeClassName", name=pod.spec["runtimeClassName"])
+        return
+    for container in context.demand.gpu_containers:
+        yield from _set_on(pod, container, ",".join(context.policy.driver_capabilities))
+
+
+def _set_on(pod: Editor, container: Container, configured: str) -> Iterator[Finding]:
+    pointer = container.pointer_to_variable(DRIVER_CAPABILITIES)
+    words = stated_capabilities(container.spec)
+    if words is None:
+        if variable(container.spec, DRIVER_CAPABILITIES) or may_import(container.spec, DRIVER_CAPABILITIES):
+            yield INDIRECT.at(pointer, container=container.name)
+        else:
+            pod.set_variable(container.name, DRIVER_CAPABILITIES, configured)
+            yield MISSING.at(pointer, container=container.name, value=configured)
+    elif words and "all" not in words and (missing := [word for word in ESSENTIAL if word not in words]):
+        pod.set_variable(container.name, DRIVER_CAPABILITIES, ",".join(words + missing))
+        yield INCOMPLETE.at(pointer, container=container.name, missing=" and ".join(missing))
+
+
+def stated_capabilities(container: Json) -> list[str] | None:
+    """The words of the container's own value; None if it has none, or only the kubelet will know it."""
+    entry = variable(container, DRIVER_CAPABILITIES)
+    value = None if entry is None else literal(entry)
+    if value is None or "$(" in value:
+        return None
+    return [word for word in map(str.strip, value.split(",")) if word]

@@ -1,0 +1,68 @@
+"""Say at creation that a pod will stay Pending, or be refused by its node, rather than let its author wait."""
+
+from collections.abc import Iterator
+
+from webhook.policy.context import Context
+from webhook.policy.editor import Editor
+from webhook.policy.facts import Facts, Taint
+from webhook.policy.findings import Finding, code
+from webhook.policy.pod import Json
+from webhook.policy.scheduling import tolerates
+from webhook.policy.shape import pointer_to
+
+# Autoscalers start from zero GPU nodes, so what the nodes of the moment lack is no ground to deny.
+NO_NODE = code(
+    "no-node-offers-resource",
+    "warning",
+    "no node offers {resource}, so the pod stays Pending unless an autoscaler adds one; "
+    "`gpu-admission doctor` finds the broken link",
+    deniable=False,
+)
+TAINTED = code(
+    "gpu-nodes-tainted",
+    "warning",
+    "every node that offers {resource} has a taint that the pod does not tolerate, such as {taint}; "
+    "add a toleration to the pod or to the config",
+    deniable=False,
+)
+WRONG_NODE = code(
+    "node-lacks-gpu",
+    "warning",
+    'the pod is pinned to the node "{node}", which offers no {resource}, so the kubelet will refuse it; '
+    "name a GPU node, or leave the choice to the scheduler",
+)
+
+
+def advise_on_nodes(pod: Editor, context: Context) -> Iterator[Finding]:
+    if not context.facts.nodes_known:
+        return
+    pointers = {
+        resource: each.pointer for each in reversed(context.demand.gpu_containers) for resource in each.gpus
+    }
+    for resource, container_pointer in pointers.items():
+        if node := pod.spec.get("nodeName"):
+            shape = context.facts.nodes.get(node)
+            if shape is None or resource not in shape.resources:
+                yield WRONG_NODE.at("/spec/nodeName", node=node, resource=resource)
+        elif (obstacles := _obstacles(pod.spec, resource, context.facts)) is None:
+            continue
+        elif obstacles:
+            yield TAINTED.at("/spec/tolerations", resource=resource, taint=min(obstacles))
+        else:
+            yield NO_NODE.at(
+                container_pointer + pointer_to("resources", "limits", resource), resource=resource
+            )
+
+
+def _obstacles(spec: Json, resource: str, facts: Facts) -> list[Taint] | None:
+    """The taints that keep the pod off the nodes that offer the resource; None if some node takes it."""
+    runtime_class = facts.runtime_classes.get(spec.get("runtimeClassName") or "")
+    tolerations = [*(spec.get("tolerations") or ()), *(runtime_class.tolerations if runtime_class else ())]
+    obstacles = []
+    for shape in facts.node_shapes:
+        if resource in shape.resources:
+            untolerated = [taint for taint in shape.taints if not tolerates(tolerations, taint)]
+            if not untolerated:
+                return None
+            obstacles += untolerated
+    return obstacles

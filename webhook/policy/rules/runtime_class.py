@@ -1,0 +1,94 @@
+"""Run a GPU pod under the NVIDIA runtime, which is what puts the driver into its containers.
+
+The API server rejects a pod whose class is missing or conflicts with it, whatever the failure policy.
+"""
+
+from collections.abc import Iterator
+
+from webhook.policy.context import Context
+from webhook.policy.editor import Editor
+from webhook.policy.findings import Finding, code
+from webhook.policy.pod import NO_DEVICES, VISIBLE_DEVICES, Json, literal, variable
+from webhook.policy.scheduling import rules_out
+
+_POINTER = "/spec/runtimeClassName"
+_NOT_SET = 'did not set the runtime class "{name}": '
+
+MISSING = code("runtime-class-missing", "info", "the pod names no runtime class", 'set "{name}"')
+CHOSEN = code("runtime-class-chosen", "info", 'the pod names the runtime class "{name}" itself; kept it')
+NOT_NEEDED = code(
+    "runtime-class-not-needed", "info", "the pod's GPUs come from DRA, which needs no runtime class"
+)
+UNKNOWN = code(
+    "runtime-class-unknown",
+    "info",
+    _NOT_SET + "it is not known to exist, which is fine where the default runtime is NVIDIA's or uses CDI",
+)
+OVERHEAD = code(
+    "runtime-class-overhead",
+    "warning",
+    _NOT_SET + "its overhead would change the pod's quota and scheduling; set it in the pod if you want it",
+)
+CONFLICT = code(
+    "runtime-class-conflict",
+    "warning",
+    _NOT_SET + "its node selector could rule out the nodes that the pod asks for; make the two agree",
+)
+WOULD_EXPOSE = code(
+    "runtime-class-would-expose",
+    "warning",
+    _NOT_SET + f'it could hand GPUs to container "{{container}}", which asks for none; '
+    f"give that one {VISIBLE_DEVICES}=void, or set the class in the pod",
+)
+
+
+def set_runtime_class(pod: Editor, context: Context) -> Iterator[Finding]:
+    name = context.policy.runtime_class_name
+    if not name:
+        return
+    if chosen := pod.spec.get("runtimeClassName"):
+        yield CHOSEN.at(_POINTER, name=chosen)
+    elif reason := _reason_to_hold_back(pod, context, name):
+        yield reason
+    else:
+        pod.put("runtimeClassName", name)
+        yield MISSING.at(_POINTER, name=name)
+
+
+def _reason_to_hold_back(pod: Editor, context: Context, name: str) -> Finding | None:
+    if not any(each.gpus or each.by_layer or each.by_variable for each in context.demand.gpu_containers):
+        return NOT_NEEDED.at(_POINTER)
+    if context.facts.connected:
+        known = context.facts.runtime_classes.get(name)
+        if known is None:
+            return UNKNOWN.at(_POINTER, name=name)
+        if known.has_overhead:
+            return OVERHEAD.at(_POINTER, name=name)
+        if known.node_selector and _may_conflict(pod.spec, dict(known.node_selector)):
+            return CONFLICT.at(_POINTER, name=name)
+    for container in context.demand.containers:
+        if not container.wants_gpu and not _is_voided(pod.container(container.name)):
+            return WOULD_EXPOSE.at(container.pointer, name=name, container=container.name)
+    return None
+
+
+def _may_conflict(spec: Json, selector: dict[str, str]) -> bool:
+    # The kubelet refuses a pinned pod whose selector its node does not match, and we keep no node labels.
+    narrows_a_pinned_pod = (
+        spec.get("nodeName") and not selector.items() <= (spec.get("nodeSelector") or {}).items()
+    )
+    return bool(narrows_a_pinned_pod) or rules_out(spec, selector)
+
+
+def _is_voided(container: Json) -> bool:
+    entry = variable(container, VISIBLE_DEVICES)
+    return entry is not None and literal(entry) in NO_DEVICES
+
+
+def has_other_runtime(spec: Json, context: Context) -> bool:
+    """Whether the author chose a runtime such as Kata or gVisor, with its own ways of passing a GPU in."""
+    name = spec.get("runtimeClassName")
+    if not name or name == context.policy.runtime_class_name:
+        return False
+    known = context.facts.runtime_classes.get(name)
+    return not (known.handler if known else name).startswith(("nvidia", "runc", "crun"))

@@ -1,0 +1,40 @@
+"""Give a multi-GPU pod room in /dev/shm.
+
+NCCL and data loaders pass tensors through it, and a container's default of 64 MiB ends in a bus error.
+"""
+
+from collections.abc import Iterator
+
+from webhook.policy.context import Context
+from webhook.policy.editor import Editor
+from webhook.policy.findings import Finding, code
+from webhook.policy.pod import containers_of, unused_name
+
+_TOO_SMALL = "the pod has {count} GPUs but the default /dev/shm of 64 MiB, which is too small for NCCL"
+
+SMALL = code("shared-memory-small", "warning", _TOO_SMALL + "; mount an emptyDir with medium: Memory there")
+MOUNTED = code("shared-memory-mounted", "info", _TOO_SMALL, "mount a memory volume there")
+PRESENT = code(
+    "shared-memory-present", "info", "the pod has its own /dev/shm, by a mount or hostIPC; left it alone"
+)
+
+
+def provide_shared_memory(pod: Editor, context: Context) -> Iterator[Finding]:
+    running = [each for each in context.demand.gpu_containers if each.role != "init"]
+    count = sum(sum(each.gpus.values()) + each.gpu_claims for each in running)
+    if count < 2:
+        return
+    pointer = running[0].pointer
+    paths = (
+        mount["mountPath"] for each in containers_of(pod.spec) for mount in each.get("volumeMounts") or ()
+    )
+    if pod.spec.get("hostIPC") or any(path.strip("/") in ("dev/shm", "dev") for path in paths):
+        yield PRESENT.at(pointer)
+    elif context.policy.shared_memory == "warn":
+        yield SMALL.at(pointer, count=count)
+    else:
+        volume = unused_name("gpu-shared-memory", pod.spec.get("volumes") or ())
+        pod.put("volumes", {"name": volume, "emptyDir": {"medium": "Memory"}})
+        for container in context.demand.containers:  # all of them, as they shared the default one too
+            pod.put("volumeMounts", {"name": volume, "mountPath": "/dev/shm"}, container=container.name)
+        yield MOUNTED.at(pointer, count=count)

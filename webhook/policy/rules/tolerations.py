@@ -1,0 +1,34 @@
+"""Let a GPU pod onto tainted GPU nodes.
+
+Clusters taint their GPU nodes to keep other pods off them, and a pod without the toleration stays Pending.
+"""
+
+from collections.abc import Iterator
+
+from webhook.policy.config import Toleration
+from webhook.policy.context import Context
+from webhook.policy.editor import Editor
+from webhook.policy.facts import Taint
+from webhook.policy.findings import Finding, code
+from webhook.policy.scheduling import tolerates
+
+MISSING = code(
+    "toleration-missing", "info", "the pod does not tolerate the taint {key}", "add the toleration"
+)
+PRESENT = code("toleration-present", "info", "the pod already tolerates the taint {key}")
+
+_ANY = "*"  # no real value or effect, so only a toleration of all of them matches it
+
+
+def add_tolerations(pod: Editor, context: Context) -> Iterator[Finding]:
+    for toleration in context.policy.tolerations:
+        if tolerates(pod.spec.get("tolerations") or (), _widest_taint(toleration)):
+            yield PRESENT.at("/spec/tolerations", key=toleration.key)
+        else:
+            pod.put("tolerations", toleration.as_json)
+            yield MISSING.at("/spec/tolerations", key=toleration.key)
+
+
+def _widest_taint(toleration: Toleration) -> Taint:
+    value = _ANY if toleration.operator == "Exists" else toleration.value or ""
+    return Taint(toleration.key, value, toleration.effect or _ANY)

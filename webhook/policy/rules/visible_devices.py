@@ -1,0 +1,154 @@
+"""Each container sees the GPUs that it was allocated, and no others.
+
+NVIDIA_VISIBLE_DEVICES in a pod's `env` beats `envFrom`, which beats the device plugin, which beats the
+image. So a GPU container must not set it, and every other container must, since CUDA images bake in `all`.
+"""
+
+from collections.abc import Iterator
+
+from webhook.policy.context import Context
+from webhook.policy.demand import Container, Demand
+from webhook.policy.editor import Editor
+from webhook.policy.findings import Code, Finding, code
+from webhook.policy.pod import (
+    NO_DEVICES,
+    VISIBLE_DEVICES,
+    literal,
+    may_import,
+    names_devices,
+    refers_to,
+    variable,
+)
+
+_SETS = f'container "{{container}}" sets {VISIBLE_DEVICES}'
+
+REMOVED = code(
+    "visible-devices-override",
+    "warning",
+    _SETS + "={value}, which would expose {exposed} instead of {asked}",
+    "remove it",
+)
+VOIDED = code(
+    "visible-devices-void",
+    "info",
+    'container "{container}" asks for no GPU, but a CUDA image would get them all',
+    f"set {VISIBLE_DEVICES}=void",
+)
+UNREQUESTED = code(
+    "unrequested-gpus",
+    "warning",
+    _SETS + " but asks for no GPU, so the scheduler does not know that it uses one; request a GPU resource",
+)
+HIDDEN = code(
+    "unrequested-gpus-hidden",
+    "warning",
+    _SETS + " but asks for no GPU, and here a GPU must be requested as a resource",
+    "set it to void",
+)
+ALLOWED = code(
+    "unrequested-gpus-allowed", "info", _SETS + " and asks for no GPU, which the config allows; kept it"
+)
+DISABLED = code(
+    "visible-devices-disabled",
+    "warning",
+    _SETS + '="{value}", which hides the GPU that it asked for; kept it, but remove it to use that GPU',
+)
+INDIRECT = code(
+    "visible-devices-indirect",
+    "warning",
+    _SETS
+    + " through valueFrom, which replaces its allocation; kept it, but the device plugin should supply it",
+)
+REFERENCED = code(
+    "visible-devices-referenced",
+    "warning",
+    f'container "{{container}}" refers to $({VISIBLE_DEVICES}); left the variable alone, '
+    "so it may see GPUs that it did not ask for",
+)
+UNDER_ENV_FROM = code(
+    "visible-devices-env-from",
+    "warning",
+    _SETS + "={value}, which replaces its allocation; kept it, as envFrom may hold a wider one: remove both",
+)
+LAYER_OWNED = code(
+    "visible-devices-sharing-layer",
+    "info",
+    f'a sharing layer gives container "{{container}}" its GPU; left {VISIBLE_DEVICES} to it',
+)
+INIT_ONLY = code(
+    "visible-devices-init-only",
+    "info",
+    'only an init container asks for a GPU, which container "{container}" may mean to use after it; left it alone',
+)
+UNKNOWN_CLAIM = code(
+    "claim-unknown",
+    "info",
+    'container "{container}" uses the resource claim "{claim}", whose device class is not known yet; left it alone',
+)
+
+
+def confine_devices(pod: Editor, context: Context) -> Iterator[Finding]:
+    hide = context.policy.unrequested_gpus == "hide"
+    for container in context.demand.containers:
+        if container.is_allocated:
+            outcome = _leave_to_allocator(pod, container)
+        elif hide:
+            outcome = _hide(pod, container)
+        else:
+            outcome = _void_if_safe(pod, container, context.demand)
+        if outcome:
+            yield _finding(outcome, container)
+
+
+def _leave_to_allocator(pod: Editor, container: Container) -> Code | None:
+    if container.by_layer:
+        return LAYER_OWNED
+    entry = variable(container.spec, VISIBLE_DEVICES)
+    if entry is None:
+        return None
+    if literal(entry) is None:
+        return INDIRECT
+    if literal(entry) in NO_DEVICES:
+        return DISABLED
+    if refers_to(container.spec, VISIBLE_DEVICES):
+        return REFERENCED
+    if literal(entry) != "all" and may_import(container.spec, VISIBLE_DEVICES):  # nothing is wider than all
+        return UNDER_ENV_FROM
+    pod.set_variable(container.name, VISIBLE_DEVICES, None)
+    return REMOVED
+
+
+def _hide(pod: Editor, container: Container) -> Code | None:
+    asks = names_devices(container.spec)
+    if variable(container.spec, VISIBLE_DEVICES) and not asks:
+        return None
+    pod.set_variable(container.name, VISIBLE_DEVICES, "void")
+    return HIDDEN if asks else VOIDED
+
+
+def _void_if_safe(pod: Editor, container: Container, demand: Demand) -> Code | None:
+    if container.unknown_claims:
+        return UNKNOWN_CLAIM
+    if names_devices(container.spec):
+        return ALLOWED if container.by_variable else UNREQUESTED
+    if variable(container.spec, VISIBLE_DEVICES) or not (demand.gpu_containers or container.declines):
+        return None
+    if not container.declines and all(each.role == "init" for each in demand.gpu_containers):
+        return INIT_ONLY
+    if refers_to(container.spec, VISIBLE_DEVICES):
+        return REFERENCED
+    pod.set_variable(container.name, VISIBLE_DEVICES, "void")
+    return VOIDED
+
+
+def _finding(outcome: Code, container: Container) -> Finding:
+    value = literal(variable(container.spec, VISIBLE_DEVICES) or {})
+    count = sum(container.gpus.values())
+    return outcome.at(
+        container.pointer_to_variable(VISIBLE_DEVICES),
+        container=container.name,
+        value=value,
+        exposed="every GPU on the node" if value == "all" else "those GPUs",
+        asked=f"the {count} it asked for" if count else "those of its claim",
+        claim=", ".join(container.unknown_claims),
+    )
