@@ -121,7 +121,7 @@ def _undeniable(stated: Any) -> Iterator[_Problem]:
     wrong = [(path, code) for path, code in codes if isinstance(code, str) and code not in deniable]
     for path, code in wrong[:_MAX_PROBLEMS]:
         if code in CODES:
-            why = "it can be reported of a pod that would run, as when an autoscaler starts from zero nodes"
+            why = "only the cluster can judge that, as when an autoscaler starts from zero nodes"
             yield _Problem(path, f'"{code}" may never reject a pod: {why}')
         else:
             yield _Problem(
