@@ -124,9 +124,7 @@ def _undeniable(stated: Any) -> Iterator[_Problem]:
             why = "only the cluster can judge that, as when an autoscaler starts from zero nodes"
             yield _Problem(path, f'"{code}" may never reject a pod: {why}')
         else:
-            yield _Problem(
-                path, f'unknown finding code "{printable(code, 60)}"; {did_you_mean(code, deniable)}'
-            )
+            yield _Problem(path, f'unknown finding code "{printable(code, 60)}"; {did_you_mean(code, deniable)}')
 
 
 def _items(value: Any, path: _Path, key: str) -> list[tuple[_Path, Any]]:

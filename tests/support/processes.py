@@ -18,9 +18,7 @@ class Daemon:
     def __init__(self, command, log):
         self.log = log
         with log.open("ab") as output:
-            self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.STDOUT
-            )
+            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.STDOUT)
 
     def wait_until(self, ready, timeout=90):
         try:

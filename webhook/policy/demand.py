@@ -75,9 +75,7 @@ def demand_of(pod: Json, namespace: str, config: Config, facts: Facts, *, allow_
             if resources := raw.get("resources"):
                 _read_resources(container, resources, config)
                 _read_claims(container, resources, claims)
-            if container.name == kai_container or (
-                container.gpus and spec.get("schedulerName") == _HAMI_SCHEDULER
-            ):
+            if container.name == kai_container or (container.gpus and spec.get("schedulerName") == _HAMI_SCHEDULER):
                 container.by_layer = True
             container.by_variable = allow_variable and not container.is_allocated and names_devices(raw)
             containers.append(container)

@@ -95,9 +95,7 @@ def _decide(pod: Json, namespace: str, config: Config, facts: Facts) -> Decision
     return Decision(editor.pod, editor.patch, findings, denials, draft.is_gpu_pod)
 
 
-def _draft(
-    pod: Json, leftovers: Leftovers, options: Options, namespace: str, config: Config, facts: Facts
-) -> _Draft:
+def _draft(pod: Json, leftovers: Leftovers, options: Options, namespace: str, config: Config, facts: Facts) -> _Draft:
     """Run the rules on the pod as its author wrote it."""
     policy = config.policy_for(namespace)
     authored = as_authored(pod, leftovers) if leftovers else pod

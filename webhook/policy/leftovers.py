@@ -40,9 +40,7 @@ def as_authored(pod: Json, leftovers: Leftovers) -> Json:
 
 def unconfirmed_device_lists(leftovers: Leftovers, changes: Mapping[Slot, Change]) -> list[Slot]:
     """Device lists that we once took out and would now leave in. They stay out: we never write one."""
-    return [
-        slot for slot, was in leftovers.items() if slot.key == VISIBLE_DEVICES and was and slot not in changes
-    ]
+    return [slot for slot, was in leftovers.items() if slot.key == VISIBLE_DEVICES and was and slot not in changes]
 
 
 def reconcile(pod: Json, leftovers: Leftovers, changes: Mapping[Slot, Change]) -> Editor:

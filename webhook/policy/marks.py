@@ -16,6 +16,7 @@ MUTATED_LABEL = "gpu-admission/mutated"
 CHANGES_ANNOTATION = "gpu-admission/changes"
 NOTE = f"the device plugin supplies {VISIBLE_DEVICES} to GPU containers"
 
+_BY_NAME = ("initContainers", "volumes")  # too long to repeat, and known by their content
 _ANNOTATION_BYTES = 256 * 1024  # the API server's limit on all of an object's annotations
 
 
@@ -29,7 +30,7 @@ def _entry(slot: Slot, change: Change) -> Json:
     entry: Json = {"container": slot.container} if slot.container is not None else {}
     entry["field"] = slot.field
     if change.now is not None:
-        entry["set"] = {"name": slot.key} if slot.field == "initContainers" else change.now
+        entry["set"] = {"name": slot.key} if slot.field in _BY_NAME else change.now
     if change.was is not None:
         entry["was"] = change.was
     return entry
@@ -57,6 +58,8 @@ def recorded_changes(pod: Json) -> Iterator[tuple[Slot, Change]]:
         try:
             change = Change(entry.get("set"), entry.get("was"))
             slot = Slot.of(entry.get("container"), entry["field"], change.now or change.was)
+            if slot.field == "volumes":
+                change = change._replace(now={"name": slot.key, "emptyDir": {"medium": "Memory"}})
             if slot.container in holders and _is_ours(slot, change) and reader.get(slot) == change.now:
                 yield slot, change
         except (AttributeError, TypeError, KeyError):
@@ -65,9 +68,7 @@ def recorded_changes(pod: Json) -> Iterator[tuple[Slot, Change]]:
 
 def _is_ours(slot: Slot, change: Change) -> bool:
     if slot.container is None:
-        is_shared_memory = slot.field == "volumes" and change.now.get("emptyDir") == {"medium": "Memory"}
-        is_plain = slot.field in ("runtimeClassName", "tolerations", "imagePullSecrets")
-        return change.was is None and (is_plain or is_shared_memory)
+        return change.was is None and slot.field in ("runtimeClassName", "tolerations", "imagePullSecrets", "volumes")
     if slot.field == "volumeMounts":
         return change.was is None and slot.key == "/dev/shm"
     if slot.field != "env" or not _is_variable(change.was, slot.key):

@@ -35,8 +35,8 @@ def limits_of(holder: Json) -> Json:
 
 def variable(container: Json, name: str) -> Json | None:
     """The `env` entry that takes effect: of duplicates, the last."""
-    entry: Json
-    for entry in reversed(container.get("env") or ()):
+    env: list[Json] = container.get("env") or []
+    for entry in reversed(env):
         if entry["name"] == name:
             return entry
     return None

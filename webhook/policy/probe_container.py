@@ -17,9 +17,7 @@ _IMAGE_USER = 65532  # the Dockerfile's USER
 _TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
 _NO_TOKEN = {
     "defaultMode": 0o644,
-    "items": [
-        {"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}
-    ],
+    "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}],
 }
 _NODE_NAME = {
     "name": "NODE_NAME",
@@ -79,8 +77,7 @@ def parts_in(spec: Json) -> dict[Slot, Any]:
     containers = [each["name"] for each in spec.get("initContainers") or () if is_probe(each)]
     volumes = [each["name"] for each in spec.get("volumes") or () if each.get("downwardAPI") == _NO_TOKEN]
     return dict.fromkeys(
-        [Slot(None, "initContainers", name) for name in containers]
-        + [Slot(None, "volumes", name) for name in volumes]
+        [Slot(None, "initContainers", name) for name in containers] + [Slot(None, "volumes", name) for name in volumes]
     )
 
 
@@ -91,11 +88,7 @@ def is_current(present: Json, wanted: Json) -> bool:
         and _image_name(present.get("image") or "") == _image_name(wanted["image"])
         and present["resources"] == wanted["resources"]
         and _gpu_variables(present) == _gpu_variables(wanted)
-        and not (
-            present.get("envFrom")
-            or present.get("restartPolicy")
-            or present["securityContext"].get("privileged")
-        )
+        and not (present.get("envFrom") or present.get("restartPolicy") or present["securityContext"].get("privileged"))
     )
 
 

@@ -24,8 +24,7 @@ def rules_out(spec: Json, labels: Mapping[str, str]) -> bool:
     affinity = (spec.get("affinity") or {}).get("nodeAffinity") or {}
     terms = (affinity.get("requiredDuringSchedulingIgnoredDuringExecution") or {}).get("nodeSelectorTerms")
     return bool(terms) and all(
-        any(_refuses(expression, labels) for expression in term.get("matchExpressions") or ())
-        for term in terms or ()
+        any(_refuses(expression, labels) for expression in term.get("matchExpressions") or ()) for term in terms or ()
     )
 
 
@@ -33,6 +32,4 @@ def _refuses(expression: Json, labels: Mapping[str, str]) -> bool:
     if expression.get("key") not in labels:
         return False
     listed = labels[expression["key"]] in (expression.get("values") or ())
-    return {"In": not listed, "NotIn": listed, "DoesNotExist": True}.get(
-        expression.get("operator") or "", False
-    )
+    return {"In": not listed, "NotIn": listed, "DoesNotExist": True}.get(expression.get("operator") or "", False)

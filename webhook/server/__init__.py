@@ -1,0 +1,1 @@
+"""The HTTPS webhook, and the plain port for health and metrics."""

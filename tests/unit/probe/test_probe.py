@@ -105,9 +105,7 @@ def test_the_answer_comes_from_the_kernels_own_text(probe):
 
 def test_one_bad_gpu_is_named_and_the_rest_are_still_checked(probe, tmp_path):
     trace = tmp_path / "trace"
-    result = probe(
-        STAND_IN_GPUS=3, STAND_IN_FAULT="cuMemAlloc_v2:214", STAND_IN_FAULT_GPU=1, STAND_IN_TRACE=trace
-    )
+    result = probe(STAND_IN_GPUS=3, STAND_IN_FAULT="cuMemAlloc_v2:214", STAND_IN_FAULT_GPU=1, STAND_IN_TRACE=trace)
     assert "GPU 1: cuMemAlloc_v2 returned 214" in result.message
     assert [gpu for _, gpu, call in calls(trace) if call == "cuLaunchKernel"] == ["0", "2"]
 

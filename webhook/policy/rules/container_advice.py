@@ -62,9 +62,7 @@ def _hidden_allocation(container: Container) -> Iterator[Finding]:
     visible = len(set(map(int, indexes)))
     if visible < count:
         pointer = container.pointer_to_variable(_CUDA_VISIBLE_DEVICES)
-        yield HIDES_ALLOCATION.at(
-            pointer, container=container.name, value=value, visible=visible, count=count
-        )
+        yield HIDES_ALLOCATION.at(pointer, container=container.name, value=value, visible=visible, count=count)
 
 
 def _is_index(word: str, count: int) -> bool:

@@ -36,9 +36,7 @@ WRONG_NODE = code(
 def advise_on_nodes(pod: Editor, context: Context) -> Iterator[Finding]:
     if not context.facts.nodes_known:
         return
-    pointers = {
-        resource: each.pointer for each in reversed(context.demand.gpu_containers) for resource in each.gpus
-    }
+    pointers = {resource: each.pointer for each in reversed(context.demand.gpu_containers) for resource in each.gpus}
     for resource, container_pointer in pointers.items():
         if node := pod.spec.get("nodeName"):
             shape = context.facts.nodes.get(node)
@@ -49,9 +47,7 @@ def advise_on_nodes(pod: Editor, context: Context) -> Iterator[Finding]:
         elif obstacles:
             yield TAINTED.at("/spec/tolerations", resource=resource, taint=min(obstacles))
         else:
-            yield NO_NODE.at(
-                container_pointer + pointer_to("resources", "limits", resource), resource=resource
-            )
+            yield NO_NODE.at(container_pointer + pointer_to("resources", "limits", resource), resource=resource)
 
 
 def _obstacles(spec: Json, resource: str, facts: Facts) -> list[Taint] | None:

@@ -16,9 +16,7 @@ _NOT_SET = 'did not set the runtime class "{name}": '
 
 MISSING = code("runtime-class-missing", "info", "the pod names no runtime class", 'set "{name}"')
 CHOSEN = code("runtime-class-chosen", "info", 'the pod names the runtime class "{name}" itself; kept it')
-NOT_NEEDED = code(
-    "runtime-class-not-needed", "info", "the pod's GPUs come from DRA, which needs no runtime class"
-)
+NOT_NEEDED = code("runtime-class-not-needed", "info", "the pod's GPUs come from DRA, which needs no runtime class")
 UNKNOWN = code(
     "runtime-class-unknown",
     "info",
@@ -74,9 +72,7 @@ def _reason_to_hold_back(pod: Editor, context: Context, name: str) -> Finding | 
 
 def _may_conflict(spec: Json, selector: dict[str, str]) -> bool:
     # The kubelet refuses a pinned pod whose selector its node does not match, and we keep no node labels.
-    narrows_a_pinned_pod = (
-        spec.get("nodeName") and not selector.items() <= (spec.get("nodeSelector") or {}).items()
-    )
+    narrows_a_pinned_pod = spec.get("nodeName") and not selector.items() <= (spec.get("nodeSelector") or {}).items()
     return bool(narrows_a_pinned_pod) or rules_out(spec, selector)
 
 

@@ -14,9 +14,7 @@ _TOO_SMALL = "the pod has {count} GPUs but the default /dev/shm of 64 MiB, which
 
 SMALL = code("shared-memory-small", "warning", _TOO_SMALL + "; mount an emptyDir with medium: Memory there")
 MOUNTED = code("shared-memory-mounted", "info", _TOO_SMALL, "mount a memory volume there")
-PRESENT = code(
-    "shared-memory-present", "info", "the pod has its own /dev/shm, by a mount or hostIPC; left it alone"
-)
+PRESENT = code("shared-memory-present", "info", "the pod has its own /dev/shm, by a mount or hostIPC; left it alone")
 
 
 def provide_shared_memory(pod: Editor, context: Context) -> Iterator[Finding]:
@@ -25,9 +23,7 @@ def provide_shared_memory(pod: Editor, context: Context) -> Iterator[Finding]:
     if count < 2:
         return
     pointer = running[0].pointer
-    paths = (
-        mount["mountPath"] for each in containers_of(pod.spec) for mount in each.get("volumeMounts") or ()
-    )
+    paths = (mount["mountPath"] for each in containers_of(pod.spec) for mount in each.get("volumeMounts") or ())
     if pod.spec.get("hostIPC") or any(path.strip("/") in ("dev/shm", "dev") for path in paths):
         yield PRESENT.at(pointer)
     elif context.policy.shared_memory == "warn":

@@ -12,9 +12,7 @@ from webhook.policy.facts import Taint
 from webhook.policy.findings import Finding, code
 from webhook.policy.scheduling import tolerates
 
-MISSING = code(
-    "toleration-missing", "info", "the pod does not tolerate the taint {key}", "add the toleration"
-)
+MISSING = code("toleration-missing", "info", "the pod does not tolerate the taint {key}", "add the toleration")
 PRESENT = code("toleration-present", "info", "the pod already tolerates the taint {key}")
 
 _ANY = "*"  # no real value or effect, so only a toleration of all of them matches it

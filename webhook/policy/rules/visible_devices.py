@@ -45,9 +45,7 @@ HIDDEN = code(
     _SETS + " but asks for no GPU, and here a GPU must be requested as a resource",
     "set it to void",
 )
-ALLOWED = code(
-    "unrequested-gpus-allowed", "info", _SETS + " and asks for no GPU, which the config allows; kept it"
-)
+ALLOWED = code("unrequested-gpus-allowed", "info", _SETS + " and asks for no GPU, which the config allows; kept it")
 DISABLED = code(
     "visible-devices-disabled",
     "warning",
@@ -56,8 +54,7 @@ DISABLED = code(
 INDIRECT = code(
     "visible-devices-indirect",
     "warning",
-    _SETS
-    + " through valueFrom, which replaces its allocation; kept it, but the device plugin should supply it",
+    _SETS + " through valueFrom, which replaces its allocation; kept it, but the device plugin should supply it",
 )
 REFERENCED = code(
     "visible-devices-referenced",

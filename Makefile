@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+PORT ?= 8443
+METRICS_PORT ?= 8080
+
+.PHONY: help run demo test lint golden
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+run: $(INSTALLED) ## Serve on loopback, with no cluster
+	@printf '\nIn another terminal, send it a GPU pod (the patch in the answer is base64):\n\n'
+	@printf '  curl -sS --cacert %s -H Content-Type:application/json -d @%s https://localhost:%s/mutate\n\n' \
+		"'$(CURDIR)/certs/ca.crt'" "'$(CURDIR)/examples/review.json'" $(PORT)
+	@$(BIN)/gpu-admission serve --port $(PORT) --metrics-port $(METRICS_PORT) --write-ca-file certs/ca.crt
+
+demo: $(INSTALLED) ## Show what becomes of the example pods, on a throwaway API server
+	@$(BIN)/python -m tests.demo
+
+test: $(INSTALLED) ## Unit tests, and tests on a real API server
+	$(BIN)/pytest
+
+lint: $(INSTALLED) ## ruff, mypy and import-linter
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict webhook
+	$(BIN)/lint-imports
+
+golden: $(INSTALLED) ## Rewrite the golden files' expectations; read the diff
+	UPDATE_GOLDEN=1 $(BIN)/pytest -q tests/unit/policy/test_golden.py

@@ -1,0 +1,46 @@
+{{- /* The API server routes by namespace label, so the webhook keeps no namespace cache. */}}
+{{- $label := "gpu-admission/mode" }}
+{{- $entries := list
+  (dict "name" "enforce" "mode" "enforce" "select" (list (dict "key" $label "operator" "In" "values" (list "enforce"))))
+  (dict "name" "audit" "mode" "audit" "select" (list
+    (dict "key" $label "operator" "Exists")
+    (dict "key" $label "operator" "NotIn" "values" (list "enforce" "disabled"))))
+}}
+{{- if ne .Values.defaultMode "disabled" }}
+{{- $entries = append $entries
+  (dict "name" "unlabelled" "mode" .Values.defaultMode "select" (list (dict "key" $label "operator" "DoesNotExist")))
+}}
+{{- end }}
+{{- $exempt := append (.Values.config.exemptNamespaces | default list) .Release.Namespace | uniq }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: {{ include "gpu-admission.name" . }}
+  labels: {{- include "gpu-admission.labels" . | nindent 4 }}
+webhooks:
+{{- range $entries }}
+  {{- $enforces := eq .mode "enforce" }}
+  - name: {{ .name }}.pods.gpu-admission.internal
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        namespace: {{ $.Release.Namespace | quote }}
+        name: {{ include "gpu-admission.name" $ }}
+        port: {{ $.Values.service.port }}
+        path: {{ ternary "/mutate" "/audit" $enforces }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+    namespaceSelector:
+      matchExpressions:
+        {{- toYaml .select | nindent 8 }}
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson $exempt }}}
+    {{- if not (include "gpu-admission.hides" $) }}
+    matchConditions:
+      - name: may-want-a-gpu
+        expression: |- {{- include "gpu-admission.mayWantGpu" $ | nindent 10 }}
+    {{- end }}
+    failurePolicy: {{ ternary $.Values.failurePolicy "Ignore" (and $enforces (not $.Values.config.auditOnly)) }}
+    reinvocationPolicy: IfNeeded
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+{{- end }}

@@ -1,0 +1,72 @@
+"""The commands and their arguments."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from webhook import __version__
+
+app = typer.Typer(
+    help="A GPU pod gets a working GPU, or fails fast and says why.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="F", help="The cluster-wide config.")]
+Kubeconfig = Annotated[Path | None, typer.Option(metavar="F", help="The cluster to connect to.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def serve(
+    config: ConfigFile = None,
+    audit_only: Annotated[bool, typer.Option("--audit-only", help="A dry run everywhere.")] = False,
+    host: Annotated[str | None, typer.Option(metavar="H", help="Default: all in a cluster, else loopback.")] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="HTTPS, for the API server.")] = 8443,
+    metrics_port: Annotated[int, typer.Option(min=0, max=65535, help="HTTP, for health and metrics.")] = 8080,
+    tls_cert_file: Annotated[Path | None, typer.Option(metavar="F", help="Reloaded when it changes.")] = None,
+    tls_key_file: Annotated[Path | None, typer.Option(metavar="F", help="The certificate's key.")] = None,
+    write_ca_file: Annotated[
+        Path | None, typer.Option(metavar="F", help="Where to put the CA of a throwaway certificate.")
+    ] = None,
+    client_ca_file: Annotated[
+        Path | None, typer.Option(metavar="F", help="Admit only clients whose certificate this CA signed.")
+    ] = None,
+    kubeconfig: Kubeconfig = None,
+    no_cluster: Annotated[bool, typer.Option("--no-cluster", help="Connect to no cluster, even inside one.")] = False,
+    drain_seconds: Annotated[
+        int | None, typer.Option(min=0, help="Keep serving after SIGTERM. Default: 5 in a cluster, else 0.")
+    ] = None,
+) -> None:
+    """Run the admission webhook."""
+    options = locals()
+    from webhook.cli.serve import Options, run
+
+    run(Options(**options))
+
+
+@app.command(add_help_option=False, context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def probe(context: typer.Context) -> None:
+    """Run a CUDA kernel on each GPU here, and say why if that fails."""
+    from webhook.probe.main import main as run
+
+    raise typer.Exit(run(context.args))
+
+
+def main() -> None:
+    app(prog_name="gpu-admission")

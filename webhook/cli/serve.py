@@ -1,0 +1,113 @@
+"""Wire the server to its config, its certificate and its cluster."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from webhook.cli.errors import refuse, refusing
+from webhook.cluster.api import Api, ClusterError
+from webhook.cluster.connection import connect, in_cluster, own_namespace
+from webhook.cluster.facts import FactsWatcher
+from webhook.config_file import ConfigError, parse_config
+from webhook.pki.certificates import new_authority, new_leaf
+from webhook.policy.config import Config
+from webhook.server import metrics
+from webhook.server.admission import Admission
+from webhook.server.app import admission_app, status_app
+from webhook.server.listeners import ListenError, Listeners
+from webhook.server.logs import log_as_json
+from webhook.server.reloading import Reloader
+from webhook.server.tls import ServingCertificate, TlsError
+from webhook.workloads import InputError
+
+_DRAIN_SECONDS = 5  # for the pod's removal from the Service to reach every API server
+_THROWAWAY_LIFETIME = timedelta(days=30)
+
+
+class Options(NamedTuple):
+    config: Path | None
+    audit_only: bool
+    host: str | None
+    port: int
+    metrics_port: int
+    tls_cert_file: Path | None
+    tls_key_file: Path | None
+    write_ca_file: Path | None
+    client_ca_file: Path | None
+    kubeconfig: Path | None
+    no_cluster: bool
+    drain_seconds: int | None
+
+
+def run(options: Options) -> None:
+    _check(options)
+    log_as_json()
+    inside = in_cluster()
+    admission = Admission(Config(), own_namespace=own_namespace(), audit_only=options.audit_only)
+    certificate = ServingCertificate(verify_clients=options.client_ca_file is not None)
+    waits: dict[str, Callable[[], bool]] = {"the serving certificate": lambda: certificate.is_loaded}
+
+    with refusing(ConfigError, InputError, TlsError, ClusterError, ListenError, OSError):
+        reloaders = _follow_files(options, admission, certificate)
+        if options.kubeconfig or (inside and not options.no_cluster):
+            watcher = _watch_facts(connect(options.kubeconfig))
+            admission.facts = lambda: watcher.facts
+            waits["the first sync with the cluster"] = lambda: watcher.synced
+        listeners = Listeners(options.host or ("" if inside else "127.0.0.1"), options.port, options.metrics_port)
+        if options.tls_cert_file is None:
+            _use_throwaway_certificate(certificate, options)
+
+    def why_not_ready() -> str | None:
+        pending = [what for what, is_done in waits.items() if not is_done()]
+        return "draining" if listeners.draining else f"waiting for {' and '.join(pending)}" if pending else None
+
+    listeners.run(
+        admission_app(admission),
+        status_app(why_not_ready),
+        certificate.listening_context,
+        drain_seconds=(_DRAIN_SECONDS if inside else 0) if options.drain_seconds is None else options.drain_seconds,
+        polls=[reloader.poll for reloader in reloaders],
+    )
+
+
+def _check(options: Options) -> None:
+    if (options.tls_cert_file is None) != (options.tls_key_file is None):
+        refuse("--tls-cert-file and --tls-key-file go together")
+    if options.tls_cert_file and options.write_ca_file:
+        refuse("--tls-cert-file and --write-ca-file exclude each other")
+    if options.kubeconfig and options.no_cluster:
+        refuse("--kubeconfig and --no-cluster exclude each other")
+
+
+def _follow_files(options: Options, admission: Admission, certificate: ServingCertificate) -> list[Reloader]:
+    def use_config(data: bytes) -> None:
+        admission.config = parse_config(data, str(options.config))
+
+    reloaders = []
+    if options.config:
+        reloaders.append(Reloader("config", [options.config], use_config))
+    if options.client_ca_file:
+        reloaders.append(Reloader("client-ca", [options.client_ca_file], certificate.use_client_ca))
+    if options.tls_cert_file and options.tls_key_file:
+        reloaders.append(Reloader("certificate", [options.tls_cert_file, options.tls_key_file], certificate.use_pair))
+    return reloaders
+
+
+def _watch_facts(api: Api) -> FactsWatcher:
+    watcher = FactsWatcher(api)
+    for resource in watcher.healthy:
+        metrics.WATCH_HEALTHY.labels(resource).set_function(partial(lambda name: watcher.healthy[name], resource))
+    watcher.start()
+    return watcher
+
+
+def _use_throwaway_certificate(certificate: ServingCertificate, options: Options) -> None:
+    now = datetime.now(UTC)
+    authority = new_authority(now, _THROWAWAY_LIFETIME)
+    hosts = dict.fromkeys(["localhost", "127.0.0.1", "::1", options.host or "localhost"])
+    leaf = new_leaf(authority, list(hosts), now, _THROWAWAY_LIFETIME)
+    certificate.use_pair(leaf.certificate_pem, leaf.key_pem)
+    if options.write_ca_file:
+        options.write_ca_file.write_bytes(authority.certificate_pem)

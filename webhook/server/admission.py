@@ -1,0 +1,102 @@
+"""Turn the engine's decision into an answer, a log line and metrics."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from webhook.policy.config import Config
+from webhook.policy.engine import INVALID_POD, Decision, decide
+from webhook.policy.facts import NO_CLUSTER, Facts
+from webhook.policy.findings import SEVERITIES, Finding
+from webhook.server import metrics
+from webhook.server.review import Request, respond
+from webhook.text import printable
+
+log = logging.getLogger(__name__)
+
+_MOST_DENIALS = 5  # in one message
+
+
+@dataclass
+class Admission:
+    config: Config
+    facts: Callable[[], Facts] = lambda: NO_CLUSTER
+    own_namespace: str | None = None  # never touched, or the webhook could lock itself out
+    audit_only: bool = False
+
+    def mutate(self, request: Request) -> bytes:
+        config = self.config
+        if self.audit_only or config.audit_only:
+            return self.audit(request)
+        if not self._is_new_pod(request):
+            return respond(request)
+        decision = decide(request.pod, request.namespace, config, self.facts())
+        summary = _record(request, "enforce", decision)
+        if decision.denials:
+            reasons = [_line(finding, applied=False) for finding in decision.denials[:_MOST_DENIALS]]
+            return respond(request, denial="; ".join(reasons), audit_annotations=summary)
+        notable = _gravest_first([each for each in decision.findings if each.code.severity != "info"])
+        warnings = [f"gpu-admission: {_line(finding, applied=True)}" for finding in notable]
+        return respond(request, patch=decision.patch, warnings=warnings, audit_annotations=summary)
+
+    def audit(self, request: Request) -> bytes:
+        if not self._is_new_pod(request):
+            return respond(request)
+        decision = decide(request.pod, request.namespace, self.config, self.facts())
+        summary = _record(request, "audit", decision)
+        warnings = [f"gpu-admission (audit): {line}" for line in audit_lines(decision)]
+        return respond(request, warnings=warnings, audit_annotations=summary)
+
+    def _is_new_pod(self, request: Request) -> bool:
+        return request.is_pod and request.operation == "CREATE" and request.namespace != self.own_namespace
+
+
+def audit_lines(decision: Decision) -> list[str]:
+    """What enforcing would do, and what it would warn of."""
+    notable = [each for each in decision.findings if each.code.change or each.code.severity != "info"]
+    lines = [_line(finding, applied=False) for finding in _gravest_first(notable)]
+    if decision.denials:
+        lines.insert(0, f"would deny this pod for {', '.join(_codes(decision.denials))}")
+    return lines
+
+
+def _record(request: Request, mode: str, decision: Decision) -> dict[str, str] | None:
+    """Count and log a decision, and return its audit annotations. Codes only: messages can quote env values."""
+    outcome, codes = _outcome(decision), _codes(decision.findings)
+    metrics.REVIEWS.labels(mode, outcome).inc()
+    for code in codes:
+        metrics.FINDINGS.labels(mode, code).inc()
+    fields = {
+        "uid": printable(request.uid),
+        "namespace": printable(request.namespace),
+        "pod": printable(request.pod_name),
+        "mode": mode,
+        "dryRun": request.dry_run,
+        "outcome": outcome,
+        "findings": codes,
+    }
+    log.info("decision", extra=fields)
+    if not codes:
+        return None
+    # When enforcing, a reinvocation has another outcome, and the API server refuses to change an annotation.
+    return {"findings": ",".join(codes)} | ({"would-be": outcome} if mode == "audit" else {})
+
+
+def _outcome(decision: Decision) -> str:
+    if decision.denials:
+        return "denied"
+    if decision.patch:
+        return "patched"
+    return "invalid" if any(finding.code is INVALID_POD for finding in decision.findings) else "unchanged"
+
+
+def _codes(findings: list[Finding]) -> list[str]:
+    return list(dict.fromkeys(finding.code.name for finding in findings))
+
+
+def _gravest_first(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: -SEVERITIES.index(finding.code.severity))
+
+
+def _line(finding: Finding, *, applied: bool) -> str:
+    return f"{finding.message(applied=applied)} [{finding.code.name}]"

@@ -1,0 +1,28 @@
+"""Prometheus metrics. No label takes a tenant's text, so no tenant can grow the series."""
+
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+REVIEWS = Counter(
+    "gpu_admission_reviews_total",
+    "Pods reviewed. In audit mode the outcome is what enforcing would have done.",
+    ["mode", "outcome"],
+)
+FINDINGS = Counter("gpu_admission_findings_total", "Findings, by their code.", ["mode", "code"])
+REVIEW_SECONDS = Histogram(
+    "gpu_admission_review_duration_seconds",
+    "Time from a review's last byte to its answer.",
+    buckets=(0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.05, 0.25, 1, 5),
+)
+ERRORS = Counter("gpu_admission_errors_total", "Requests answered with an error.", ["reason"])
+RELOAD_OK = Gauge(
+    "gpu_admission_reload_ok", "0 while a file on disk is unusable and the last good one is in use.", ["file"]
+)
+RELOAD_FAILURES = Counter("gpu_admission_reload_failures_total", "Unusable versions of a file seen.", ["file"])
+WATCH_HEALTHY = Gauge("gpu_admission_watch_healthy", "0 while changes to a resource are being missed.", ["resource"])
+CERTIFICATE_EXPIRY = Gauge(
+    "gpu_admission_certificate_expiry_timestamp_seconds", "When the certificate being served expires."
+)
+
+BAD_REQUESTS, TOO_LARGE, BUGS = (ERRORS.labels(reason) for reason in ("bad-request", "too-large", "internal"))

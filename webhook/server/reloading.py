@@ -1,0 +1,54 @@
+"""Follow files on disk: parse before swapping, and keep the last good version.
+
+It polls their content. The kubelet updates a mount by swapping a symlink, which file watches miss.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from webhook.server import metrics
+from webhook.workloads import read_file
+
+log = logging.getLogger(__name__)
+
+
+class Reloader:
+    """Calls `use` with the files' contents: now, raising what it raises, and from then on after each change."""
+
+    def __init__(self, name: str, paths: Sequence[Path], use: Callable[..., None]) -> None:
+        self._name, self._paths, self._use = name, paths, use
+        contents = [read_file(path) for path in paths]
+        use(*contents)
+        self._tried: list[bytes] | str = contents
+        self._last_seen = self._tried
+        self._ok = metrics.RELOAD_OK.labels(name)
+        self._ok.set(1)
+        self._failures = metrics.RELOAD_FAILURES.labels(name)
+
+    def poll(self) -> None:
+        seen = self._read()
+        # An editor empties a file before it writes it, and an empty config is valid. So wait until it settles.
+        settled, self._last_seen = seen == self._last_seen, seen
+        if not settled or seen == self._tried:
+            return
+        self._tried = seen
+        if problem := seen if isinstance(seen, str) else self._try(seen):
+            self._failures.inc()
+            log.error("reload failed; keeping the last good one", extra={"file": self._name, "error": problem})
+        else:
+            log.info("reloaded", extra={"file": self._name})
+        self._ok.set(not problem)
+
+    def _read(self) -> list[bytes] | str:
+        try:
+            return [read_file(path) for path in self._paths]
+        except Exception as error:  # noqa: BLE001 - nothing on disk may end the server
+            return str(error)
+
+    def _try(self, contents: list[bytes]) -> str | None:
+        try:
+            self._use(*contents)
+        except Exception as error:  # noqa: BLE001 - as above
+            return str(error) or type(error).__name__
+        return None

@@ -1,0 +1,89 @@
+"""The serving certificate, replaceable while connections are open.
+
+Loading a mismatched pair into a live context breaks it. So each pair gets a new context, and the
+listening one hands every handshake over to the latest that loaded.
+"""
+
+import os
+import ssl
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cryptography import x509
+
+from webhook.server import metrics
+
+
+class TlsError(Exception):
+    """Certificates that cannot be served."""
+
+
+class ServingCertificate:
+    def __init__(self, *, verify_clients: bool = False) -> None:
+        self._verify_clients = verify_clients
+        self._pair: tuple[bytes, bytes] | None = None
+        self._client_ca: bytes | None = None
+        self._current: ssl.SSLContext | None = None
+        self.listening_context = self._new_context()
+        self.listening_context.sni_callback = self._hand_over
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._current is not None
+
+    def use_pair(self, certificate_pem: bytes, key_pem: bytes) -> None:
+        if (certificate_pem, key_pem) != self._pair:
+            self._load((certificate_pem, key_pem), self._client_ca)
+
+    def use_client_ca(self, ca_pem: bytes) -> None:
+        self._load(self._pair, ca_pem)
+
+    def _load(self, pair: tuple[bytes, bytes] | None, client_ca: bytes | None) -> None:
+        context = self._new_context()
+        if client_ca is not None:
+            with _explained("the client CA file holds no usable certificate"):
+                x509.load_pem_x509_certificates(client_ca)
+                context.load_verify_locations(cadata=client_ca.decode("ascii", "ignore"))
+        if pair is not None:
+            with _explained("the TLS certificate and key are not a complete, matching, unencrypted PEM pair"):
+                leaf = x509.load_pem_x509_certificates(pair[0])[0]
+                with _as_file(b"\n".join(pair)) as path:
+                    context.load_cert_chain(path, password="")  # or OpenSSL would prompt for one
+            self._current = context
+            metrics.CERTIFICATE_EXPIRY.set(leaf.not_valid_after_utc.timestamp())
+        self._pair, self._client_ca = pair, client_ca
+
+    def _new_context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.minimum_version = ssl.TLSVersion.TLSv1_2
+        context.verify_mode = ssl.CERT_REQUIRED if self._verify_clients else ssl.CERT_NONE
+        return context
+
+    def _hand_over(self, connection: ssl.SSLSocket | ssl.SSLObject, *_: object) -> None:
+        if self._current is not None:
+            connection.context = self._current
+
+
+@contextmanager
+def _explained(problem: str) -> Iterator[None]:
+    try:
+        yield
+    except (ssl.SSLError, ValueError) as error:
+        reason = getattr(error, "reason", None)
+        raise TlsError(f"{problem} ({reason})" if reason else problem) from None
+
+
+@contextmanager
+def _as_file(data: bytes) -> Iterator[Path]:
+    """`ssl` loads keys only from a path. On Linux this one is in memory, so a read-only root will do."""
+    if hasattr(os, "memfd_create"):
+        with os.fdopen(os.memfd_create("tls"), "wb", buffering=0) as file:
+            file.write(data)
+            yield Path(f"/proc/self/fd/{file.fileno()}")
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "tls.pem")
+            path.write_bytes(data)
+            yield path
