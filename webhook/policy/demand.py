@@ -67,7 +67,7 @@ def is_layer_resource(name: str) -> bool:
 def demand_of(pod: Json, namespace: str, config: Config, facts: Facts, *, allow_variable: bool) -> Demand:
     spec = pod["spec"]
     claims = _gpu_claims(spec, namespace, config, facts)
-    kai_container = _kai_container(pod)
+    kai_container = _kai_container(pod, hide=config.policy_for(namespace).unrequested_gpus == "hide")
     containers = []
     for list_name in CONTAINER_LISTS:
         for index, raw in enumerate(spec.get(list_name) or ()):
@@ -140,8 +140,10 @@ def _gpu_claims(spec: Json, namespace: str, config: Config, facts: Facts) -> dic
     return claims
 
 
-def _kai_container(pod: Json) -> str | None:
+def _kai_container(pod: Json, *, hide: bool) -> str | None:
     annotations = annotations_of(pod)
     if annotations.keys().isdisjoint(LAYER_ANNOTATIONS):
         return None
+    if hide and pod["spec"].get("schedulerName") in (None, "", "default-scheduler"):
+        return None  # KAI never sees this pod, so the annotation alone would be a way past `hide`
     return annotations.get(_KAI_CONTAINER) or str(pod["spec"]["containers"][0]["name"])

@@ -86,6 +86,7 @@ def _decide(pod: Json, namespace: str, config: Config, facts: Facts) -> Decision
         marks.mark(editor, None)  # padding the annotations is no way past `hide`
     else:
         editor = Editor(pod)
+        findings = [each for each in findings if not each.code.change or each.code.name in policy.deny]
         findings.append(NO_ROOM.at("/metadata/annotations"))
 
     if policy.deny and options != NO_OPTIONS:  # no annotation gets a pod past `deny`

@@ -49,7 +49,9 @@ def mark(editor: Editor, record: str | None) -> None:
 def recorded_changes(pod: Json) -> Iterator[tuple[Slot, Change]]:
     """The changes in the annotation that the pod bears out."""
     try:
-        entries = list(orjson.loads(annotations_of(pod).get(CHANGES_ANNOTATION) or "")["changes"])
+        record = orjson.loads(annotations_of(pod).get(CHANGES_ANNOTATION) or "")
+        orjson.dumps(record)  # it reads deeper nesting than it writes, and parts of this are written back
+        entries = list(record["changes"])
     except (ValueError, TypeError, KeyError):
         return
     reader = Editor(pod)
