@@ -1,0 +1,29 @@
+# KAI's annotation without its scheduler does not get past hide.
+config:
+  unrequestedGpus: hide
+pod:
+  apiVersion: v1
+  kind: Pod
+  metadata:
+    name: example
+    annotations:
+      gpu-fraction: '0.5'
+  spec:
+    containers:
+    - name: helper
+      image: nvidia/cuda:12.9.0-base-ubuntu24.04
+      env:
+      - name: NVIDIA_VISIBLE_DEVICES
+        value: all
+---
+# Expected. UPDATE_GOLDEN=1 rewrites what follows.
+findings:
+- code: unrequested-gpus-hidden
+  severity: warning
+  pointer: /spec/containers/0/env/0
+  message: container "helper" sets NVIDIA_VISIBLE_DEVICES but asks for no GPU, and here a GPU must be requested as a resource; set it to void
+denied: false
+patch:
+- {"op": "replace", "path": "/spec/containers/0/env/0", "value": {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}}
+- {"op": "add", "path": "/metadata/labels", "value": {"gpu-admission/mutated": "true"}}
+- {"op": "add", "path": "/metadata/annotations/gpu-admission~1changes", "value": "{\"changes\":[{\"container\":\"helper\",\"field\":\"env\",\"set\":{\"name\":\"NVIDIA_VISIBLE_DEVICES\",\"value\":\"void\"},\"was\":{\"name\":\"NVIDIA_VISIBLE_DEVICES\",\"value\":\"all\"}}],\"note\":\"the device plugin supplies NVIDIA_VISIBLE_DEVICES to GPU containers\"}"}

@@ -1,0 +1,82 @@
+# A copy that asks for no GPU loses our changes, and does not get all back.
+pod:
+  apiVersion: v1
+  kind: Pod
+  metadata:
+    name: example
+    labels:
+      gpu-admission/mutated: 'true'
+    annotations:
+      gpu-admission/changes: '{"changes":[{"container":"app","field":"env","was":{"name":"NVIDIA_VISIBLE_DEVICES","value":"all"}},{"field":"runtimeClassName","set":"nvidia"},{"field":"tolerations","set":{"key":"nvidia.com/gpu","operator":"Exists","effect":"NoSchedule"}},{"container":"app","field":"env","set":{"name":"NVIDIA_DRIVER_CAPABILITIES","value":"compute,utility,video,graphics"}},{"field":"volumes","set":{"name":"cuda-probe-no-token"}},{"field":"initContainers","set":{"name":"cuda-probe"}}],"note":"the device plugin supplies NVIDIA_VISIBLE_DEVICES to GPU containers"}'
+  spec:
+    containers:
+    - name: app
+      image: nvidia/cuda:12.9.0-base-ubuntu24.04
+      env:
+      - name: NVIDIA_DRIVER_CAPABILITIES
+        value: compute,utility,video,graphics
+    runtimeClassName: nvidia
+    tolerations:
+    - key: nvidia.com/gpu
+      operator: Exists
+      effect: NoSchedule
+    volumes:
+    - name: cuda-probe-no-token
+      downwardAPI:
+        defaultMode: 420
+        items:
+        - path: no-token-for-cuda-probe
+          fieldRef:
+            apiVersion: v1
+            fieldPath: metadata.name
+    initContainers:
+    - name: cuda-probe
+      image: localhost/gpu-admission:0.1.0
+      imagePullPolicy: IfNotPresent
+      command:
+      - python
+      - -m
+      - webhook.probe
+      args:
+      - --timeout
+      - '120'
+      - --on-failure
+      - fail
+      - --termination-log
+      - /dev/termination-log
+      env:
+      - name: NODE_NAME
+        valueFrom:
+          fieldRef:
+            apiVersion: v1
+            fieldPath: spec.nodeName
+      - name: NVIDIA_DRIVER_CAPABILITIES
+        value: compute,utility,video,graphics
+      resources:
+        limits:
+          nvidia.com/gpu: 1
+      securityContext:
+        allowPrivilegeEscalation: false
+        capabilities:
+          drop:
+          - ALL
+        readOnlyRootFilesystem: true
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      volumeMounts:
+      - name: cuda-probe-no-token
+        mountPath: /var/run/secrets/kubernetes.io/serviceaccount
+        readOnly: true
+---
+# Expected. UPDATE_GOLDEN=1 rewrites what follows.
+findings: []
+denied: false
+patch:
+- {"op": "remove", "path": "/spec/runtimeClassName"}
+- {"op": "remove", "path": "/spec/tolerations"}
+- {"op": "remove", "path": "/spec/containers/0/env"}
+- {"op": "remove", "path": "/spec/initContainers"}
+- {"op": "remove", "path": "/spec/volumes"}
+- {"op": "remove", "path": "/metadata/labels/gpu-admission~1mutated"}
+- {"op": "remove", "path": "/metadata/annotations/gpu-admission~1changes"}

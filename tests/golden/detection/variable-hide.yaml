@@ -1,0 +1,27 @@
+# The variable alone is voided under hide.
+config:
+  unrequestedGpus: hide
+pod:
+  apiVersion: v1
+  kind: Pod
+  metadata:
+    name: example
+  spec:
+    containers:
+    - name: app
+      image: nvidia/cuda:12.9.0-base-ubuntu24.04
+      env:
+      - name: NVIDIA_VISIBLE_DEVICES
+        value: all
+---
+# Expected. UPDATE_GOLDEN=1 rewrites what follows.
+findings:
+- code: unrequested-gpus-hidden
+  severity: warning
+  pointer: /spec/containers/0/env/0
+  message: container "app" sets NVIDIA_VISIBLE_DEVICES but asks for no GPU, and here a GPU must be requested as a resource; set it to void
+denied: false
+patch:
+- {"op": "replace", "path": "/spec/containers/0/env/0", "value": {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}}
+- {"op": "add", "path": "/metadata/labels", "value": {"gpu-admission/mutated": "true"}}
+- {"op": "add", "path": "/metadata/annotations", "value": {"gpu-admission/changes": "{\"changes\":[{\"container\":\"app\",\"field\":\"env\",\"set\":{\"name\":\"NVIDIA_VISIBLE_DEVICES\",\"value\":\"void\"},\"was\":{\"name\":\"NVIDIA_VISIBLE_DEVICES\",\"value\":\"all\"}}],\"note\":\"the device plugin supplies NVIDIA_VISIBLE_DEVICES to GPU containers\"}"}}

@@ -1,0 +1,46 @@
+# A sharing layer keeps its device list, and no init container asks for its GPU.
+pod:
+  apiVersion: v1
+  kind: Pod
+  metadata:
+    name: example
+  spec:
+    containers:
+    - name: app
+      image: nvidia/cuda:12.9.0-base-ubuntu24.04
+      resources:
+        limits:
+          volcano.sh/vgpu-number: 1
+      env:
+      - name: NVIDIA_VISIBLE_DEVICES
+        value: '0'
+---
+# Expected. UPDATE_GOLDEN=1 rewrites what follows.
+findings:
+- code: visible-devices-sharing-layer
+  severity: info
+  pointer: /spec/containers/0/env/0
+  message: a sharing layer gives container "app" its GPU; left NVIDIA_VISIBLE_DEVICES to it
+- code: runtime-class-missing
+  severity: info
+  pointer: /spec/runtimeClassName
+  message: the pod names no runtime class; set "nvidia"
+- code: toleration-missing
+  severity: info
+  pointer: /spec/tolerations
+  message: the pod does not tolerate the taint nvidia.com/gpu; added the toleration
+- code: capabilities-missing
+  severity: info
+  pointer: /spec/containers/0
+  message: container "app" does not set NVIDIA_DRIVER_CAPABILITIES; set "compute,utility,video,graphics"
+- code: probe-sharing-layer
+  severity: info
+  pointer: /spec/containers/0
+  message: 'no probe: the pod''s sharing layer does not let an init container ask for the GPU'
+denied: false
+patch:
+- {"op": "add", "path": "/spec/runtimeClassName", "value": "nvidia"}
+- {"op": "add", "path": "/spec/tolerations", "value": [{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}]}
+- {"op": "add", "path": "/spec/containers/0/env/-", "value": {"name": "NVIDIA_DRIVER_CAPABILITIES", "value": "compute,utility,video,graphics"}}
+- {"op": "add", "path": "/metadata/labels", "value": {"gpu-admission/mutated": "true"}}
+- {"op": "add", "path": "/metadata/annotations", "value": {"gpu-admission/changes": "{\"changes\":[{\"field\":\"runtimeClassName\",\"set\":\"nvidia\"},{\"field\":\"tolerations\",\"set\":{\"key\":\"nvidia.com/gpu\",\"operator\":\"Exists\",\"effect\":\"NoSchedule\"}},{\"container\":\"app\",\"field\":\"env\",\"set\":{\"name\":\"NVIDIA_DRIVER_CAPABILITIES\",\"value\":\"compute,utility,video,graphics\"}}],\"note\":\"the device plugin supplies NVIDIA_VISIBLE_DEVICES to GPU containers\"}"}}

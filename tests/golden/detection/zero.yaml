@@ -1,0 +1,25 @@
+# Zero GPUs means void.
+pod:
+  apiVersion: v1
+  kind: Pod
+  metadata:
+    name: example
+  spec:
+    containers:
+    - name: app
+      image: nvidia/cuda:12.9.0-base-ubuntu24.04
+      resources:
+        limits:
+          nvidia.com/gpu: 0
+---
+# Expected. UPDATE_GOLDEN=1 rewrites what follows.
+findings:
+- code: visible-devices-void
+  severity: info
+  pointer: /spec/containers/0
+  message: container "app" asks for no GPU, but a CUDA image would get them all; set NVIDIA_VISIBLE_DEVICES=void
+denied: false
+patch:
+- {"op": "add", "path": "/spec/containers/0/env", "value": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}]}
+- {"op": "add", "path": "/metadata/labels", "value": {"gpu-admission/mutated": "true"}}
+- {"op": "add", "path": "/metadata/annotations", "value": {"gpu-admission/changes": "{\"changes\":[{\"container\":\"app\",\"field\":\"env\",\"set\":{\"name\":\"NVIDIA_VISIBLE_DEVICES\",\"value\":\"void\"}}],\"note\":\"the device plugin supplies NVIDIA_VISIBLE_DEVICES to GPU containers\"}"}}

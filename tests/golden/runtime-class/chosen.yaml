@@ -1,0 +1,44 @@
+# Kata is kept, gets no capabilities, and the probe only warns.
+pod:
+  apiVersion: v1
+  kind: Pod
+  metadata:
+    name: example
+  spec:
+    runtimeClassName: kata
+    containers:
+    - name: app
+      image: nvidia/cuda:12.9.0-base-ubuntu24.04
+      resources:
+        limits:
+          nvidia.com/gpu: 1
+---
+# Expected. UPDATE_GOLDEN=1 rewrites what follows.
+findings:
+- code: runtime-class-chosen
+  severity: info
+  pointer: /spec/runtimeClassName
+  message: the pod names the runtime class "kata" itself; kept it
+- code: toleration-missing
+  severity: info
+  pointer: /spec/tolerations
+  message: the pod does not tolerate the taint nvidia.com/gpu; added the toleration
+- code: capabilities-other-runtime
+  severity: info
+  pointer: /spec/runtimeClassName
+  message: the runtime class "kata" is not NVIDIA's and may refuse a capability; left NVIDIA_DRIVER_CAPABILITIES alone
+- code: probe-init
+  severity: info
+  pointer: /spec/containers/0
+  message: nothing checks that the GPU of container "app" works; injected the init container "cuda-probe"
+- code: probe-warns-only
+  severity: info
+  pointer: /spec/containers/0
+  message: container "app" runs under another runtime, which the probe cannot share, so a failed probe only warns
+denied: false
+patch:
+- {"op": "add", "path": "/spec/tolerations", "value": [{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}]}
+- {"op": "add", "path": "/spec/volumes", "value": [{"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}]}
+- {"op": "add", "path": "/spec/initContainers", "value": [{"name": "cuda-probe", "image": "localhost/gpu-admission:0.1.0", "imagePullPolicy": "IfNotPresent", "command": ["python", "-m", "webhook.probe"], "args": ["--timeout", "120", "--on-failure", "warn", "--termination-log", "/dev/termination-log"], "env": [{"name": "NODE_NAME", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "spec.nodeName"}}}, {"name": "NVIDIA_DRIVER_CAPABILITIES", "value": "compute,utility"}], "resources": {"limits": {"nvidia.com/gpu": 1}}, "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true, "runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}}, "volumeMounts": [{"name": "cuda-probe-no-token", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true}]}]}
+- {"op": "add", "path": "/metadata/labels", "value": {"gpu-admission/mutated": "true"}}
+- {"op": "add", "path": "/metadata/annotations", "value": {"gpu-admission/changes": "{\"changes\":[{\"field\":\"tolerations\",\"set\":{\"key\":\"nvidia.com/gpu\",\"operator\":\"Exists\",\"effect\":\"NoSchedule\"}},{\"field\":\"volumes\",\"set\":{\"name\":\"cuda-probe-no-token\"}},{\"field\":\"initContainers\",\"set\":{\"name\":\"cuda-probe\"}}],\"note\":\"the device plugin supplies NVIDIA_VISIBLE_DEVICES to GPU containers\"}"}}

@@ -1,0 +1,21 @@
+# A mirror pod is untouched.
+pod:
+  apiVersion: v1
+  kind: Pod
+  metadata:
+    name: example
+    annotations:
+      kubernetes.io/config.mirror: '1'
+  spec:
+    nodeName: a
+    containers:
+    - name: app
+      image: nvidia/cuda:12.9.0-base-ubuntu24.04
+      resources:
+        limits:
+          nvidia.com/gpu: 1
+---
+# Expected. UPDATE_GOLDEN=1 rewrites what follows.
+findings: []
+denied: false
+patch: []

@@ -1,0 +1,20 @@
+# Other devices are no GPUs of ours.
+pod:
+  apiVersion: v1
+  kind: Pod
+  metadata:
+    name: example
+  spec:
+    containers:
+    - name: app
+      image: nvidia/cuda:12.9.0-base-ubuntu24.04
+      resources:
+        limits:
+          nvidia.com/rdma-vf: 1
+          nvidia.com/pgpu: 1
+          amd.com/gpu: 1
+---
+# Expected. UPDATE_GOLDEN=1 rewrites what follows.
+findings: []
+denied: false
+patch: []

@@ -1,0 +1,90 @@
+"""What does not fit a golden file: junk, and pods too large to read."""
+
+import copy
+import json
+
+import jsonpatch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support import golden
+from webhook.policy.config import Config
+from webhook.policy.engine import decide
+
+CHANGES = "gpu-admission/changes"
+ALL = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}
+HIDE = Config.model_validate({"unrequestedGpus": "hide"})
+PODS = [decide(case.pod, case.namespace, case.config, case.facts).pod for case in golden.cases()]
+
+words = st.sampled_from(["name", "value", "valueFrom", "key", "mountPath", "app", "void", "/dev/shm", ALL["name"]])
+junk = st.recursive(
+    st.none() | st.booleans() | st.integers(-2, 2) | words | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner, max_size=3),
+    max_leaves=5,
+)
+fields = st.sampled_from(["env", "tolerations", "volumes", "volumeMounts", "runtimeClassName", "imagePullSecrets"])
+values = junk | st.just(ALL)
+entries = st.fixed_dictionaries(
+    {"field": fields | junk}, optional={"container": st.just("app") | junk, "set": values, "was": values}
+)
+quick = settings(max_examples=200, deadline=None, derandomize=True, database=None)
+
+
+def gpu_pod(annotations):
+    app = {"name": "app", "image": "cuda", "resources": {"limits": {"nvidia.com/gpu": 1}}}
+    spec = {"containers": [app, {"name": "helper", "image": "cuda", "env": [ALL]}]}
+    return {"metadata": {"annotations": annotations}, "spec": spec}
+
+
+def places_in(value):
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from places_in(value[key])
+
+
+def checked(pod, config):
+    decision = decide(pod, "default", config)
+    assert jsonpatch.apply_patch(pod, copy.deepcopy(decision.patch)) == decision.pod
+    return decision
+
+
+@quick
+@given(junk)
+def test_junk_is_an_invalid_pod(pod):
+    assert [finding.code.name for finding in checked(pod, HIDE).findings] == ["invalid-pod"]
+
+
+@quick
+@given(st.integers(0, len(PODS) - 1), junk, st.data())
+def test_junk_anywhere_in_a_pod_gets_a_patch_that_applies(index, value, data):
+    pod = json.loads(json.dumps(PODS[index]))
+    places = list(places_in(pod))
+    holder, key = places[data.draw(st.integers(0, len(places) - 1))]
+    holder[key] = value
+    checked(pod, Config())
+
+
+@quick
+@given(junk | st.fixed_dictionaries({"changes": st.lists(entries, max_size=3) | junk}))
+def test_junk_in_the_changes_annotation_does_not_get_past_hide(record):
+    pod = checked(gpu_pod({CHANGES: json.dumps(record)}), HIDE).pod
+    assert pod["spec"]["containers"][1]["env"] == [ALL | {"value": "void"}]
+
+
+def test_a_changes_annotation_too_deep_to_write_back_is_ignored():
+    was = ALL | {"deep": json.loads("[" * 300 + "]" * 300)}
+    record = json.dumps({"changes": [{"container": "app", "field": "env", "was": was}]})
+    assert checked(gpu_pod({CHANGES: record}), HIDE).pod == checked(gpu_pod({}), HIDE).pod
+
+
+def test_a_pod_with_full_annotations_is_left_alone_and_no_change_is_claimed():
+    decision = checked(gpu_pod({"pad": "x" * (256 * 1024 - 10)}), Config())
+    assert decision.patch == []
+    assert "annotations-full" in [finding.code.name for finding in decision.findings]
+    assert not any(finding.code.change for finding in decision.findings)
+
+
+def test_full_annotations_get_past_neither_hide_nor_deny():
+    pod = gpu_pod({"pad": "x" * (256 * 1024 - 10)})
+    assert checked(pod, HIDE).pod["spec"]["containers"][1]["env"] == [ALL | {"value": "void"}]
+    assert checked(pod, Config.model_validate({"deny": ["toleration-missing"]})).denials
