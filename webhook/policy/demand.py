@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from webhook.policy.config import Config, any_glob
+from webhook.policy.config import Config, Policy, any_glob
 from webhook.policy.facts import Facts
 from webhook.policy.pod import CONTAINER_LISTS, Json, annotations_of, names_devices
 from webhook.policy.quantity import parse_quantity
@@ -67,7 +67,7 @@ def is_layer_resource(name: str) -> bool:
 def demand_of(pod: Json, namespace: str, config: Config, facts: Facts, *, allow_variable: bool) -> Demand:
     spec = pod["spec"]
     claims = _gpu_claims(spec, namespace, config, facts)
-    kai_container = _kai_container(pod, hide=config.policy_for(namespace).unrequested_gpus == "hide")
+    kai_container = _kai_container(pod, config.policy_for(namespace))
     containers = []
     for list_name in CONTAINER_LISTS:
         for index, raw in enumerate(spec.get(list_name) or ()):
@@ -140,10 +140,11 @@ def _gpu_claims(spec: Json, namespace: str, config: Config, facts: Facts) -> dic
     return claims
 
 
-def _kai_container(pod: Json, *, hide: bool) -> str | None:
+def _kai_container(pod: Json, policy: Policy) -> str | None:
     annotations = annotations_of(pod)
     if annotations.keys().isdisjoint(LAYER_ANNOTATIONS):
         return None
-    if hide and pod["spec"].get("schedulerName") in (None, "", "default-scheduler"):
-        return None  # KAI never sees this pod, so the annotation alone would be a way past `hide`
+    is_strict = policy.deny or policy.unrequested_gpus == "hide"
+    if is_strict and pod["spec"].get("schedulerName") in (None, "", "default-scheduler"):
+        return None  # KAI never sees this pod, so the annotation alone would be a way past `deny` and `hide`
     return annotations.get(_KAI_CONTAINER) or str(pod["spec"]["containers"][0]["name"])
