@@ -2,16 +2,19 @@
 
 import pytest
 
-from tests.support.control_plane import ControlPlane
+from tests.support.control_plane import ControlPlane, stored
 from tests.support.needs import unavailable
+from tests.support.pods import gpu_pod, review, runtime_class
 from tests.support.tools import Unavailable, tool
+from tests.support.waiting import wait_for
+from tests.support.webhook import Webhook
 
 
 @pytest.fixture(scope="session")
 def kubernetes_programs():
     """For a test that starts a ControlPlane of its own."""
     try:
-        for name in ("etcd", "kube-apiserver", "kubectl"):
+        for name in ("etcd", "kube-apiserver", "kubectl", "helm"):
             tool(name)
     except Unavailable as error:
         unavailable(error)
@@ -21,3 +24,30 @@ def kubernetes_programs():
 def cluster(kubernetes_programs, tmp_path_factory):
     with ControlPlane(tmp_path_factory.mktemp("cluster")) as control_plane:
         yield control_plane
+
+
+@pytest.fixture(scope="session")
+def shared_webhook(cluster, tmp_path_factory):
+    with Webhook(tmp_path_factory.mktemp("webhook"), f"--kubeconfig={cluster.kubeconfig}") as running:
+        yield running
+
+
+@pytest.fixture
+def webhook(shared_webhook):
+    """Connected to the cluster, with the default config, and not yet registered."""
+    shared_webhook.reconfigure({})
+    return shared_webhook
+
+
+@pytest.fixture
+def nvidia_class(cluster, webhook):
+    """The RuntimeClass, once the webhook knows of it."""
+
+    def is_known():
+        return "runtime-class-missing" in webhook.ask(review(gpu_pod()))["auditAnnotations"]["findings"]
+
+    created = stored(cluster.create(runtime_class()))
+    wait_for(is_known)
+    yield created
+    cluster.delete(created)
+    wait_for(lambda: not is_known())

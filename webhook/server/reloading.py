@@ -21,7 +21,7 @@ class Reloader:
         contents = [read_file(path) for path in paths]
         use(*contents)
         self._tried: list[bytes] | str = contents
-        self._last_seen = self._tried
+        self._last_seen: list[bytes] | str = contents
         self._ok = metrics.RELOAD_OK.labels(name)
         self._ok.set(1)
         self._failures = metrics.RELOAD_FAILURES.labels(name)

@@ -1,0 +1,67 @@
+"""Starting, and following the config file."""
+
+import socket
+import subprocess
+
+import pytest
+
+from tests.support.pods import gpu_pod, review
+from tests.support.waiting import wait_for
+from tests.support.webhook import COMMAND
+from webhook.server.reloading import Reloader
+
+
+def refusal(*flags):
+    done = subprocess.run([*COMMAND, "serve", *map(str, flags)], capture_output=True, text=True, timeout=60)
+    assert done.returncode == 2
+    assert "Traceback" not in done.stderr
+    return done.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("runtimeClasName: x", ["runtimeClasName", "runtimeClassName"]),
+        ("deny: [priviledged-gpu-container]", ["priviledged-gpu-container", '"privileged-gpu-container"']),
+    ],
+)
+def test_a_bad_config_at_start_names_the_key_and_the_nearest_valid_one(tmp_path, text, named):
+    (tmp_path / "config.yaml").write_text(text)
+    message = refusal("--config", tmp_path / "config.yaml")
+    assert all(word in message for word in named)
+
+
+def test_other_mistakes_at_start_are_named_too(tmp_path):
+    (tmp_path / "junk").write_text("junk")
+    assert "absent" in refusal("--config", tmp_path / "absent")
+    assert "go together" in refusal("--tls-cert-file", tmp_path / "junk")
+    assert "PEM pair" in refusal("--tls-cert-file", tmp_path / "junk", "--tls-key-file", tmp_path / "junk")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "cannot listen" in refusal("--port", taken.getsockname()[1])
+
+
+def test_a_bad_config_on_reload_leaves_the_last_good_one(webhook):
+    def is_audit_only():
+        return "patch" not in webhook.ask(review(gpu_pod()))
+
+    webhook.reconfigure({"auditOnly": True})
+    webhook.config_file.write_text("auditOnyl: false")
+    (line,) = wait_for(lambda: webhook.logged("reload failed; keeping the last good one"))
+    assert "auditOnly" in line["error"]
+    assert is_audit_only()
+    wait_for(lambda: webhook.metric("reload_ok", file="config") == 0)
+    assert webhook.metric("reload_failures_total", file="config") == 1
+
+    webhook.reconfigure({})
+    assert not is_audit_only()
+    wait_for(lambda: webhook.metric("reload_ok", file="config") == 1)
+
+
+def test_a_file_caught_in_the_middle_of_a_save_is_never_used(tmp_path):
+    path, used = tmp_path / "file", []
+    path.write_text("old")
+    reloader = Reloader("test", [path], used.append)
+    for text in ("", "new", "new", "new"):
+        path.write_text(text)
+        reloader.poll()
+    assert used == [b"old", b"new"]
