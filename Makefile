@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 PORT ?= 8443
 METRICS_PORT ?= 8080
 
-.PHONY: help run demo test lint golden
+.PHONY: help manifests run demo test lint golden
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -31,6 +31,9 @@ lint: $(INSTALLED) ## ruff, mypy and import-linter
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict webhook
 	$(BIN)/lint-imports
+
+manifests: $(INSTALLED) ## Regenerate the values schema and the plain installs from the chart
+	$(BIN)/python -m manifests.generate
 
 golden: $(INSTALLED) ## Rewrite the golden files' expectations; read the diff
 	UPDATE_GOLDEN=1 $(BIN)/pytest -q tests/unit/policy/test_golden.py

@@ -4,11 +4,55 @@ defaultMode: disabled
 # With the webhook down, Ignore admits GPU pods unpatched and Fail refuses them. Audit never refuses.
 failurePolicy: Ignore
 
-service:
-  port: 443
-
 # The cluster-wide config, reloaded live. docs/configuration.md has every key.
 config:
   # The registration reads these two, so they are spelled out here.
   gpuResources: [nvidia.com/gpu, nvidia.com/gpu.shared, nvidia.com/mig-*, nvshare.com/gpu]
   exemptNamespaces: [kube-system, gpu-operator, gpu-operator-resources, nvidia-gpu-operator, kai-resource-reservation]
+
+# The webhook's image, and the probe's too unless config.probe.image says otherwise.
+image:
+  repository: localhost/gpu-admission
+  tag: "" # the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: [] # for the webhook's pods; GPU pods use config.probe.imagePullSecrets
+
+tls:
+  mode: self-managed # self-managed, cert-manager or secret
+  issuerRef: {} # cert-manager: your issuer, instead of a CA of the chart's own
+  secretName: "" # secret: your kubernetes.io/tls Secret
+  caBundle: "" # secret: the PEM of the CA that signed it
+  clientCA: "" # PEM; admit only clients with a certificate from this CA
+
+replicas: 2
+port: 8443
+metricsPort: 8080
+hostNetwork: false # for a control plane that cannot reach pod addresses
+service:
+  port: 443
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+  limits: {memory: 512Mi}
+priorityClassName: ""
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: []
+affinity: {}
+podAnnotations: {}
+
+networkPolicy:
+  enabled: false
+  webhookFrom: [] # NetworkPolicy peers; empty is anywhere, as no selector can name the API server
+  metricsFrom: []
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+
+alerts:
+  enabled: false
+  labels: {}
+
+# The GPU pod that `helm test` runs.
+canary:
+  resource: nvidia.com/gpu
+  timeoutSeconds: 180

@@ -11,3 +11,28 @@ app.kubernetes.io/name: gpu-admission
 {{ include "gpu-admission.selector" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
+
+{{- define "gpu-admission.metadata" -}}
+name: {{ include "gpu-admission.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels: {{- include "gpu-admission.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "gpu-admission.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{/* The config, with the webhook's own image as the probe's unless it names another. */}}
+{{- define "gpu-admission.config" -}}
+{{- $defaults := dict "image" (include "gpu-admission.image" .) "imagePullPolicy" .Values.image.pullPolicy }}
+{{- toYaml (merge (deepCopy .Values.config) (dict "apiVersion" "gpu-admission/v1" "probe" $defaults)) }}
+{{- end }}
+
+{{/* Pod Security "restricted". No uid: the image has a numeric one, and OpenShift assigns its own. */}}
+{{- define "gpu-admission.securityContext" -}}
+allowPrivilegeEscalation: false
+capabilities: {drop: [ALL]}
+readOnlyRootFilesystem: true
+runAsNonRoot: true
+seccompProfile: {type: RuntimeDefault}
+{{- end }}

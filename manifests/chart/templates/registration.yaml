@@ -17,12 +17,19 @@ kind: MutatingWebhookConfiguration
 metadata:
   name: {{ include "gpu-admission.name" . }}
   labels: {{- include "gpu-admission.labels" . | nindent 4 }}
+  {{- if eq .Values.tls.mode "cert-manager" }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "gpu-admission.name" . }}
+  {{- end }}
 webhooks:
 {{- range $entries }}
   {{- $enforces := eq .mode "enforce" }}
   - name: {{ .name }}.pods.gpu-admission.internal
     admissionReviewVersions: [v1]
     clientConfig:
+      {{- if eq $.Values.tls.mode "secret" }}
+      caBundle: {{ required "tls.mode=secret needs tls.caBundle" $.Values.tls.caBundle | b64enc }}
+      {{- end }}
       service:
         namespace: {{ $.Release.Namespace | quote }}
         name: {{ include "gpu-admission.name" $ }}

@@ -1,0 +1,3 @@
+# cert-manager issues the certificate and injects its CA. The webhook then has no right to a Secret or its registration.
+tls:
+  mode: cert-manager

@@ -1,0 +1,38 @@
+groups:
+  - name: gpu-admission
+    rules:
+      - alert: GpuAdmissionDown
+        expr: absent(gpu_admission_certificate_expiry_timestamp_seconds > 0)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica is serving, so GPU pods are admitted unpatched, or refused under failurePolicy Fail.
+      - alert: GpuAdmissionBug
+        expr: increase(gpu_admission_errors_total{reason="internal"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A review failed on a bug. The log of {{ $labels.pod }} has the traceback.
+      - alert: GpuAdmissionReloadFailing
+        expr: gpu_admission_reload_ok == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.file }} file is unusable. The last good one is in use, but a new replica cannot start.
+      - alert: GpuAdmissionFactsStale
+        expr: gpu_admission_watch_healthy == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Changes to {{ $labels.resource }} are being missed, so decisions rest on old facts.
+      - alert: GpuAdmissionCertificateSyncFailing
+        expr: gpu_admission_certificate_sync_ok == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The certificate Secret or the registration cannot be read or written, so nothing will be renewed.
+      - alert: GpuAdmissionCertificateExpiring
+        expr: (gpu_admission_certificate_expiry_timestamp_seconds > 0) - time() < 7 * 86400
+        for: 1h
+        labels: {severity: critical}
+        annotations:
+          summary: The serving certificate expires within a week.

@@ -1,0 +1,306 @@
+# Rendered from manifests/chart by `make manifests`. Do not edit.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: gpu-admission
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+# Source: gpu-admission/templates/disruption-budget.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: gpu-admission
+  namespace: "gpu-admission"
+  labels:
+    app.kubernetes.io/name: gpu-admission
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: gpu-admission
+
+---
+# Source: gpu-admission/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: gpu-admission
+  namespace: "gpu-admission"
+  labels:
+    app.kubernetes.io/name: gpu-admission
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: gpu-admission/templates/certificates.yaml
+# The replicas fill this in. It is made here because RBAC cannot limit `create` to one name.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: gpu-admission
+  namespace: "gpu-admission"
+  labels:
+    app.kubernetes.io/name: gpu-admission
+    app.kubernetes.io/version: "0.1.0"
+type: Opaque
+
+---
+# Source: gpu-admission/templates/config.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: gpu-admission
+  namespace: "gpu-admission"
+  labels:
+    app.kubernetes.io/name: gpu-admission
+    app.kubernetes.io/version: "0.1.0"
+data:
+  config.yaml: |
+    apiVersion: gpu-admission/v1
+    exemptNamespaces:
+    - kube-system
+    - gpu-operator
+    - gpu-operator-resources
+    - nvidia-gpu-operator
+    - kai-resource-reservation
+    gpuResources:
+    - nvidia.com/gpu
+    - nvidia.com/gpu.shared
+    - nvidia.com/mig-*
+    - nvshare.com/gpu
+    probe:
+      image: localhost/gpu-admission:0.1.0
+      imagePullPolicy: IfNotPresent
+
+---
+# Source: gpu-admission/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gpu-admission
+  labels:
+    app.kubernetes.io/name: gpu-admission
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [list, watch]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [gpu-admission]
+    verbs: [get, list, watch, update, patch]
+---
+# Source: gpu-admission/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: gpu-admission
+  labels:
+    app.kubernetes.io/name: gpu-admission
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: gpu-admission}
+subjects:
+  - {kind: ServiceAccount, name: gpu-admission, namespace: "gpu-admission"}
+---
+# Source: gpu-admission/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: gpu-admission
+  namespace: "gpu-admission"
+  labels:
+    app.kubernetes.io/name: gpu-admission
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [""], resources: [secrets], resourceNames: [gpu-admission], verbs: [get, list, watch, update, patch]}
+---
+# Source: gpu-admission/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: gpu-admission
+  namespace: "gpu-admission"
+  labels:
+    app.kubernetes.io/name: gpu-admission
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gpu-admission}
+subjects:
+  - {kind: ServiceAccount, name: gpu-admission, namespace: "gpu-admission"}
+
+---
+# Source: gpu-admission/templates/service.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: gpu-admission
+  namespace: "gpu-admission"
+  labels:
+    app.kubernetes.io/name: gpu-admission
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: gpu-admission
+  ports:
+    - {name: https, port: 443, targetPort: https}
+    - {name: metrics, port: 8080, targetPort: metrics}
+
+---
+# Source: gpu-admission/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: gpu-admission
+  namespace: "gpu-admission"
+  labels:
+    app.kubernetes.io/name: gpu-admission
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: gpu-admission
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: gpu-admission
+        app.kubernetes.io/version: "0.1.0"
+    spec:
+      serviceAccountName: gpu-admission
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: gpu-admission
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: gpu-admission
+      containers:
+        - name: webhook
+          image: "localhost/gpu-admission:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - serve
+            - --config=/etc/gpu-admission/config/config.yaml
+            - --port=8443
+            - --metrics-port=8080
+            - --self-managed-tls=gpu-admission
+          ports:
+            - {name: https, containerPort: 8443}
+            - {name: metrics, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 1
+            failureThreshold: 120
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 100m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: config, mountPath: /etc/gpu-admission/config, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: gpu-admission}
+
+---
+# Source: gpu-admission/templates/registration.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: gpu-admission
+  labels:
+    app.kubernetes.io/name: gpu-admission
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+  - name: enforce.pods.gpu-admission.internal
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        namespace: "gpu-admission"
+        name: gpu-admission
+        port: 443
+        path: /mutate
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+    namespaceSelector:
+      matchExpressions:
+        - key: gpu-admission/mode
+          operator: In
+          values:
+          - enforce
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","gpu-operator","gpu-operator-resources","nvidia-gpu-operator","kai-resource-reservation","gpu-admission"]}
+    matchConditions:
+      - name: may-want-a-gpu
+        expression: |-
+          [object.spec.?containers.orValue([]), object.spec.?initContainers.orValue([])].exists(list,
+            list != null && list.exists(c,
+              c.?resources.?limits.orValue({}).exists(name, name.matches('^(nvidia[.]com/gpu|nvidia[.]com/gpu[.]shared|nvidia[.]com/mig-.*|nvshare[.]com/gpu|nvidia[.]com/gpumem.*|nvidia[.]com/gpucores|volcano[.]sh/vgpu-.*|aliyun[.]com/gpu-mem)$'))
+              || c.?resources.?claims.hasValue()
+              || c.?env.orValue([]).exists(e, e.?name.orValue('') == 'NVIDIA_VISIBLE_DEVICES')
+              || c.?command.orValue([]).exists(word, word == 'webhook.probe')))
+          || ['gpu-fraction', 'gpu-memory', 'gpu-admission/changes'].exists(key, object.metadata.?annotations[?key].hasValue())
+    failurePolicy: Ignore
+    reinvocationPolicy: IfNeeded
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+  - name: audit.pods.gpu-admission.internal
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        namespace: "gpu-admission"
+        name: gpu-admission
+        port: 443
+        path: /audit
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+    namespaceSelector:
+      matchExpressions:
+        - key: gpu-admission/mode
+          operator: Exists
+        - key: gpu-admission/mode
+          operator: NotIn
+          values:
+          - enforce
+          - disabled
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","gpu-operator","gpu-operator-resources","nvidia-gpu-operator","kai-resource-reservation","gpu-admission"]}
+    matchConditions:
+      - name: may-want-a-gpu
+        expression: |-
+          [object.spec.?containers.orValue([]), object.spec.?initContainers.orValue([])].exists(list,
+            list != null && list.exists(c,
+              c.?resources.?limits.orValue({}).exists(name, name.matches('^(nvidia[.]com/gpu|nvidia[.]com/gpu[.]shared|nvidia[.]com/mig-.*|nvshare[.]com/gpu|nvidia[.]com/gpumem.*|nvidia[.]com/gpucores|volcano[.]sh/vgpu-.*|aliyun[.]com/gpu-mem)$'))
+              || c.?resources.?claims.hasValue()
+              || c.?env.orValue([]).exists(e, e.?name.orValue('') == 'NVIDIA_VISIBLE_DEVICES')
+              || c.?command.orValue([]).exists(word, word == 'webhook.probe')))
+          || ['gpu-fraction', 'gpu-memory', 'gpu-admission/changes'].exists(key, object.metadata.?annotations[?key].hasValue())
+    failurePolicy: Ignore
+    reinvocationPolicy: IfNeeded
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5

@@ -1,0 +1,5 @@
+# kubectl apply -k manifests: the chart's defaults, without helm.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - install.yaml
