@@ -1,0 +1,104 @@
+"""What the chart renders, held to the real helm, kubectl and API server."""
+
+import re
+
+import pytest
+import yaml
+
+from manifests.generate import GENERATED
+from tests.support.chart import CHART, NAME, one, render
+from tests.support.control_plane import stored
+from tests.support.pods import ROOT
+from webhook import __version__
+from webhook.config_file import parse_config
+from webhook.policy.config import Config
+
+pytestmark = pytest.mark.usefixtures("kubernetes_programs")
+
+OWN_FILES = {"tls": {"mode": "secret", "secretName": "mine", "caBundle": "pem", "clientCA": "a\nb"}}
+
+
+def config_of(objects):
+    return parse_config(one("ConfigMap", objects)["data"]["config.yaml"].encode(), "config.yaml")
+
+
+def rules_of(objects):
+    return [rule for each in objects if each["kind"] in ("Role", "ClusterRole") for rule in each["rules"]]
+
+
+@pytest.mark.parametrize("path", GENERATED, ids=lambda path: str(path.relative_to(ROOT)))
+def test_generated_files_have_not_drifted(path):
+    assert path.read_text() == GENERATED[path](), "run `make manifests`"
+
+
+def test_the_chart_installs_this_version_with_the_default_config():
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    assert chart["version"] == chart["appVersion"] == __version__
+    assert config_of(render()).model_dump() == Config().model_dump()
+
+
+def test_the_probe_uses_the_webhooks_image_and_empty_values_survive():
+    config = {"runtimeClassName": "", "tolerations": [], "podOverrides": False, "probe": {"onFailure": "warn"}}
+    rendered = config_of(render({"image": {"repository": "r.example/x", "tag": "9"}, "config": config}))
+    assert (rendered.probe.image, rendered.probe.on_failure) == ("r.example/x:9", "warn")
+    assert (rendered.runtime_class_name, rendered.tolerations, rendered.pod_overrides) == ("", (), False)
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ({"defaultMode": "on"}, "defaultMode"),
+        ({"replica": 3}, "replica"),
+        ({"config": {"probe": {"placment": "init"}}}, "placment"),
+        ({"config": {"deny": ["no-such-code"]}}, "deny"),
+        ({"tls": {"mode": "secret"}}, "tls.mode=secret needs"),
+    ],
+)
+def test_a_mistake_in_the_values_stops_the_install(values, named):
+    with pytest.raises(RuntimeError, match=named):
+        render(values)
+
+
+@pytest.mark.parametrize("values", [{}, OWN_FILES, {"networkPolicy": {"enabled": True}, "defaultMode": "enforce"}])
+def test_the_api_server_takes_every_object_under_pod_security_restricted(cluster, values):
+    namespace = cluster.namespace({f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")})
+    for each in render(values):
+        response = cluster.create(each, namespace, dry_run=True)
+        stored(response)
+        assert "warning" not in response.headers
+
+
+def test_rights_have_no_wildcard_and_name_their_secret_and_registration():
+    for rule in rules_of(render()):
+        assert "*" not in str(rule)
+        if {"secrets", "mutatingwebhookconfigurations"} & set(rule["resources"]):
+            assert rule["resourceNames"] == [NAME]
+
+
+@pytest.mark.parametrize("values", [{"tls": {"mode": "cert-manager"}}, OWN_FILES])
+def test_with_other_peoples_certificates_it_has_no_right_to_secrets_or_its_registration(values):
+    assert not re.search("secrets|mutatingwebhook", str(rules_of(render(values))))
+
+
+@pytest.mark.parametrize("folder", ["manifests", "certs"])
+def test_the_plain_installs_hold_no_key_or_bundle(cluster, folder):
+    objects = list(yaml.safe_load_all(cluster.kubectl("kustomize", ROOT / folder).stdout))
+    assert "caBundle" not in str(one("MutatingWebhookConfiguration", objects))
+    assert not [each for each in objects if each["kind"] == "Secret" and each.keys() & {"data", "stringData"}]
+
+
+def test_alerts_use_only_metrics_that_exist():
+    objects = render({"alerts": {"enabled": True, "labels": {"a": "b"}}, "serviceMonitor": {"enabled": True}})
+    assert one("ServiceMonitor", objects)["spec"]["endpoints"] == [{"port": "metrics"}]
+    rule = one("PrometheusRule", objects)
+    assert rule["metadata"]["labels"]["a"] == "b"
+    assert rule["spec"] == yaml.safe_load((CHART / "alerts.yaml").read_text())
+    assert set(re.findall(r"gpu_admission_\w+", str(rule["spec"]))) <= metric_names()
+
+
+def test_the_docs_list_every_metric():
+    assert set(re.findall(r"gpu_admission_\w+", (ROOT / "docs" / "operation.md").read_text())) == metric_names()
+
+
+def metric_names():
+    return set(re.findall(r"gpu_admission_\w+", (ROOT / "webhook" / "server" / "metrics.py").read_text()))
