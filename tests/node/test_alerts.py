@@ -7,6 +7,6 @@ from tests.support.chart import CHART
 
 
 def test_prometheus_accepts_the_alert_rules():
-    promtool = unpacked("promtool") / "usr" / "bin" / "promtool"
+    promtool = unpacked("prometheus") / "usr" / "bin" / "promtool"
     done = subprocess.run([promtool, "check", "rules", CHART / "alerts.yaml"], capture_output=True, text=True)
     assert "SUCCESS" in done.stdout, done.stderr
