@@ -41,6 +41,18 @@ def serve(
     metrics_port: Annotated[int, typer.Option(min=0, max=65535, help="HTTP, for health and metrics.")] = 8080,
     tls_cert_file: Annotated[Path | None, typer.Option(metavar="F", help="Reloaded when it changes.")] = None,
     tls_key_file: Annotated[Path | None, typer.Option(metavar="F", help="The certificate's key.")] = None,
+    self_managed_tls: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Keep certificates in this Secret, for the Service and registration so named."
+        ),
+    ] = None,
+    ca_settle_seconds: Annotated[
+        float,
+        typer.Option(
+            min=0.1, max=86400, help="Publish a new CA this long before its use; keep the old 10 times as long."
+        ),
+    ] = 60,
     write_ca_file: Annotated[
         Path | None, typer.Option(metavar="F", help="Where to put the CA of a throwaway certificate.")
     ] = None,

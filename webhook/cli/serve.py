@@ -1,5 +1,6 @@
 """Wire the server to its config, its certificate and its cluster."""
 
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from webhook.cli.errors import refuse, refusing
 from webhook.cluster.api import Api, ClusterError
+from webhook.cluster.certificates import CertificateKeeper
 from webhook.cluster.connection import connect, in_cluster, own_namespace
 from webhook.cluster.facts import FactsWatcher
 from webhook.config_file import ConfigError, parse_config
@@ -23,6 +25,7 @@ from webhook.server.tls import ServingCertificate, TlsError
 from webhook.workloads import InputError
 
 _DRAIN_SECONDS = 5  # for the pod's removal from the Service to reach every API server
+_SERVICE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _THROWAWAY_LIFETIME = timedelta(days=30)
 
 
@@ -34,6 +37,8 @@ class Options(NamedTuple):
     metrics_port: int
     tls_cert_file: Path | None
     tls_key_file: Path | None
+    self_managed_tls: str | None
+    ca_settle_seconds: float
     write_ca_file: Path | None
     client_ca_file: Path | None
     kubeconfig: Path | None
@@ -52,11 +57,15 @@ def run(options: Options) -> None:
     with refusing(ConfigError, InputError, TlsError, ClusterError, ListenError, OSError):
         reloaders = _follow_files(options, admission, certificate)
         if options.kubeconfig or (inside and not options.no_cluster):
-            watcher = _watch_facts(connect(options.kubeconfig))
+            api = connect(options.kubeconfig)
+            watcher = _watch_facts(api)
             admission.facts = lambda: watcher.facts
             waits["the first sync with the cluster"] = lambda: watcher.synced
+            if options.self_managed_tls:
+                keeper = _keep_certificates(api, options.self_managed_tls, options.ca_settle_seconds, certificate)
+                waits["the registration's caBundle"] = lambda: keeper.trusted
         listeners = Listeners(options.host or ("" if inside else "127.0.0.1"), options.port, options.metrics_port)
-        if options.tls_cert_file is None:
+        if not (options.tls_cert_file or options.self_managed_tls):
             _use_throwaway_certificate(certificate, options)
 
     def why_not_ready() -> str | None:
@@ -79,6 +88,13 @@ def _check(options: Options) -> None:
         refuse("--tls-cert-file and --write-ca-file exclude each other")
     if options.kubeconfig and options.no_cluster:
         refuse("--kubeconfig and --no-cluster exclude each other")
+    if options.self_managed_tls is not None:
+        if not _SERVICE_NAME.fullmatch(options.self_managed_tls):
+            refuse("--self-managed-tls takes a Service's name: up to 63 lower-case letters, digits and dashes")
+        if options.tls_cert_file or options.write_ca_file:
+            refuse("--self-managed-tls excludes --tls-cert-file and --write-ca-file")
+        if options.no_cluster or not (options.kubeconfig or in_cluster()):
+            refuse("--self-managed-tls needs a cluster: run in one, or give --kubeconfig")
 
 
 def _follow_files(options: Options, admission: Admission, certificate: ServingCertificate) -> list[Reloader]:
@@ -101,6 +117,15 @@ def _watch_facts(api: Api) -> FactsWatcher:
         metrics.WATCH_HEALTHY.labels(resource).set_function(partial(lambda name: watcher.healthy[name], resource))
     watcher.start()
     return watcher
+
+
+def _keep_certificates(
+    api: Api, name: str, settle_seconds: float, certificate: ServingCertificate
+) -> CertificateKeeper:
+    keeper = CertificateKeeper(api, name, timedelta(seconds=settle_seconds), certificate.use_pair)
+    metrics.CERTIFICATE_SYNC_OK.set_function(lambda: keeper.healthy)
+    keeper.start()
+    return keeper
 
 
 def _use_throwaway_certificate(certificate: ServingCertificate, options: Options) -> None:

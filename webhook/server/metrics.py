@@ -24,5 +24,9 @@ WATCH_HEALTHY = Gauge("gpu_admission_watch_healthy", "0 while changes to a resou
 CERTIFICATE_EXPIRY = Gauge(
     "gpu_admission_certificate_expiry_timestamp_seconds", "When the certificate being served expires."
 )
+CERTIFICATE_SYNC_OK = Gauge(
+    "gpu_admission_certificate_sync_ok", "0 while self-managed certificates cannot be read or written."
+)
+CERTIFICATE_SYNC_OK.set(1)  # with certificates from files there is nothing to sync
 
 BAD_REQUESTS, TOO_LARGE, BUGS = (ERRORS.labels(reason) for reason in ("bad-request", "too-large", "internal"))
