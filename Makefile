@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 PORT ?= 8443
 METRICS_PORT ?= 8080
 
-.PHONY: help manifests run demo test lint golden
+.PHONY: help manifests run demo test test-node lint golden
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -25,6 +25,9 @@ demo: $(INSTALLED) ## Show what becomes of the example pods, on a throwaway API 
 
 test: $(INSTALLED) ## Unit tests, and tests on a real API server
 	$(BIN)/pytest
+
+test-node: $(INSTALLED) ## The image and chart on a real kubelet; needs root
+	$(BIN)/pytest tests/node
 
 lint: $(INSTALLED) ## ruff, mypy and import-linter
 	$(BIN)/ruff check .

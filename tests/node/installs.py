@@ -1,0 +1,40 @@
+"""Installing the product on the node as its users do, and leaving no trace afterwards."""
+
+import json
+from contextlib import contextmanager
+
+from tests.node.node import PATIENCE
+from tests.support.chart import CHART, NAME, NAMESPACE
+from tests.support.control_plane import stored
+from tests.support.pods import gpu_pod
+from tests.support.waiting import wait_for
+
+ENFORCE = {"gpu-admission/mode": "enforce"}
+
+
+def helm_install(node, values=None):
+    """Install, or upgrade to the chart's defaults plus `values`, and wait for the replicas."""
+    flags = [f"--namespace={NAMESPACE}", "--create-namespace", "--wait", "--timeout=4m", "--reset-values", "--values=-"]
+    node.helm("upgrade", "--install", NAME, CHART, *flags, stdin=json.dumps(values or {}))
+
+
+def wait_until_patching(node):
+    """Ready replicas are not enough: the API server takes a moment to act on a new registration and its CA."""
+    with temporary_namespace(node, ENFORCE) as namespace:
+
+        def is_patched():
+            return "runtimeClassName" in node.create(gpu_pod(), namespace, dry_run=True).json().get("spec", {})
+
+        wait_for(is_patched, PATIENCE, "a GPU pod to be patched", interval=0.2)
+
+
+@contextmanager
+def temporary_namespace(node, labels=None):
+    """Afterwards its pods are gone, and their GPUs free."""
+    name = node.namespace(labels)
+    try:
+        yield name
+    finally:
+        stored(node.api.delete(f"/api/v1/namespaces/{name}"))  # from here on, no controller can replace a pod
+        stored(node.api.delete(f"/api/v1/namespaces/{name}/pods", params={"gracePeriodSeconds": 1}))
+        wait_for(lambda: not node.pods(name), PATIENCE, f"the pods of {name} to end", interval=0.2)
