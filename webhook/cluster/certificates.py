@@ -10,7 +10,6 @@ import threading
 import time
 from base64 import b64decode, b64encode
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 
@@ -57,11 +56,18 @@ class CertificateKeeper:
 
     def _wake_on_change(self, collection: str) -> None:
         only_ours = {"fieldSelector": f"metadata.name={self._name}"}
+        complaint = None
         while True:
-            # With no version to resume from, a watch begins with the object as it is, so nothing is missed.
-            with suppress(ClusterError), self._api.watch(collection, "", WATCH_SECONDS, only_ours) as events:
-                for _ in events:
-                    self._changed.set()
+            try:
+                # From version 0, a watch begins with the object as it is, so nothing is missed.
+                with self._api.watch(collection, "0", WATCH_SECONDS, only_ours) as events:
+                    for _ in events:
+                        self._changed.set()
+                        complaint = None
+            except ClusterError as error:
+                if str(error) != complaint:
+                    complaint = str(error)
+                    log.warning("certificate watch failed; polling meanwhile", extra={"error": complaint})
             time.sleep(STEADY_SECONDS)
 
     def _run(self) -> None:
