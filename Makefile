@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 PORT ?= 8443
 METRICS_PORT ?= 8080
 
-.PHONY: help manifests run demo test test-node lint golden
+.PHONY: help manifests run demo test test-node lint golden image requirements
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -40,3 +40,19 @@ manifests: $(INSTALLED) ## Regenerate the values schema and the plain installs f
 
 golden: $(INSTALLED) ## Rewrite the golden files' expectations; read the diff
 	UPDATE_GOLDEN=1 $(BIN)/pytest -q tests/unit/policy/test_golden.py
+
+VERSION = $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' webhook/__init__.py)
+IMAGE ?= localhost/gpu-admission$(if $(filter probe,$(TARGET)),-probe):$(VERSION)
+BUILDER ?= $(shell for tool in docker podman buildah; do $$tool info >/dev/null 2>&1 && echo $$tool && break; done)
+
+image: ## Build the image; takes IMAGE, TARGET=probe, BASE and BUILDER
+	$(or $(BUILDER),$(error no image builder works here: `info` failed for docker, podman and buildah)) build \
+		--tag $(IMAGE) $(if $(TARGET),--target $(TARGET)) $(if $(BASE),--build-arg BASE=$(BASE)) .
+
+PIN = $(BIN)/uv pip compile --quiet --upgrade --generate-hashes --universal --python-version 3.11 \
+	--custom-compile-command 'make requirements'
+
+requirements: $(INSTALLED) ## Pin the image's dependencies to their newest versions, by hash
+	$(PIN) pyproject.toml --output-file requirements.txt
+	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")' \
+		| $(PIN) --no-annotate - --output-file requirements-build.txt
