@@ -43,6 +43,7 @@ def values_schema() -> str:
         imagePullSecrets={**LIST, "items": record(name=TEXT)},
         tls=record(
             mode={"enum": ["self-managed", "cert-manager", "secret"]},
+            caSettleSeconds={"type": "integer", "minimum": 1, "maximum": 86400},
             issuerRef=MAP,
             secretName=TEXT,
             caBundle=TEXT,

@@ -197,6 +197,7 @@ spec:
             - --port=8443
             - --metrics-port=8080
             - --self-managed-tls=gpu-admission
+            - --ca-settle-seconds=60
           ports:
             - {name: https, containerPort: 8443}
             - {name: metrics, containerPort: 8080}

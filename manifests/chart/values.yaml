@@ -19,6 +19,7 @@ imagePullSecrets: [] # for the webhook's pods; GPU pods use config.probe.imagePu
 
 tls:
   mode: self-managed # self-managed, cert-manager or secret
+  caSettleSeconds: 60 # self-managed: a new CA is published this long before its use, and the old kept ten times as long
   issuerRef: {} # cert-manager: your issuer, instead of a CA of the chart's own
   secretName: "" # secret: your kubernetes.io/tls Secret
   caBundle: "" # secret: the PEM of the CA that signed it

@@ -44,6 +44,7 @@ spec:
             - --metrics-port={{ .Values.metricsPort }}
             {{- if $selfManaged }}
             - --self-managed-tls={{ $name }}
+            - --ca-settle-seconds={{ .Values.tls.caSettleSeconds }}
             {{- else }}
             - --tls-cert-file=/etc/gpu-admission/tls/tls.crt
             - --tls-key-file=/etc/gpu-admission/tls/tls.key
