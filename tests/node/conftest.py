@@ -1,38 +1,20 @@
 """One real node for all the tests, which leave it as they found it."""
 
-from contextlib import ExitStack
-
 import pytest
 
-from tests.node.installs import ENFORCE, helm_install, temporary_namespace, wait_until_patching
-from tests.node.node import Node
-from tests.support.control_plane import stored
-from tests.support.needs import unavailable
-from tests.support.pods import runtime_class
-from tests.support.tools import Unavailable
+from tests.node.installs import ENFORCE, booted, helm_install, import_product, temporary_namespace, wait_until_patching
 
 
 @pytest.fixture(scope="session")
 def node(tmp_path_factory):
-    """With the RuntimeClass `nvidia`, and nothing of ours."""
-    with ExitStack() as stack:
-        try:
-            booted = stack.enter_context(Node(tmp_path_factory.mktemp("node")))
-        except Unavailable as error:
-            unavailable(error)
-        stored(booted.create(runtime_class()))
-        yield booted
+    with booted(tmp_path_factory.mktemp("node")) as running:
+        yield running
 
 
 @pytest.fixture(scope="session")
 def image(node):
     """The image built from the Dockerfile is on the node."""
-    from tests.node.product_image import product_image
-
-    try:
-        node.import_image(product_image())
-    except Unavailable as error:
-        unavailable(error)
+    import_product(node)
 
 
 @pytest.fixture(scope="session")

@@ -1,15 +1,37 @@
 """Installing the product on the node as its users do, and leaving no trace afterwards."""
 
 import json
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
-from tests.node.node import PATIENCE
+from tests.node.node import PATIENCE, Node
+from tests.node.product_image import product_image
 from tests.support.chart import CHART, NAME, NAMESPACE
 from tests.support.control_plane import stored
-from tests.support.pods import gpu_pod
+from tests.support.needs import unavailable
+from tests.support.pods import gpu_pod, runtime_class
+from tests.support.tools import Unavailable
 from tests.support.waiting import wait_for
 
 ENFORCE = {"gpu-admission/mode": "enforce"}
+
+
+@contextmanager
+def booted(directory):
+    """A node with the RuntimeClass `nvidia`, and nothing of ours."""
+    with ExitStack() as stack:
+        try:
+            node = stack.enter_context(Node(directory))
+        except Unavailable as error:
+            unavailable(error)
+        stored(node.create(runtime_class()))
+        yield node
+
+
+def import_product(node, target=None):
+    try:
+        node.import_image(product_image(target))
+    except Unavailable as error:
+        unavailable(error)
 
 
 def helm_install(node, values=None):
