@@ -1,0 +1,57 @@
+# Two images. The default one serves and probes. `--target probe` only probes, and is far quicker to pull.
+
+# Any Debian-based image whose python3 is 3.11 or later and has the venv module.
+ARG BASE=docker.io/library/python:3.13-slim
+
+
+FROM ${BASE} AS bundle
+WORKDIR /src
+COPY webhook/__init__.py webhook/
+COPY webhook/probe webhook/probe
+# NVIDIA's toolkit picks its library folder by /etc/debian_version, then refreshes the loader's cache.
+RUN python3 -m webhook.probe.bundle /bundle \
+ && mkdir -p /bundle/etc/ld.so.conf.d \
+ && cp /etc/debian_version /etc/ld.so.conf /bundle/etc/ \
+ && /sbin/ldconfig -r /bundle
+
+
+FROM scratch AS probe
+COPY --from=bundle /bundle /
+# CDI mounts the driver where the host keeps it, and Debian's loader does not search /usr/lib64.
+ENV PATH=/usr/bin LD_LIBRARY_PATH=/usr/lib64
+USER 65532:65532
+ENTRYPOINT ["python", "-m", "webhook.probe"]
+
+
+FROM ${BASE} AS dependencies
+COPY requirements.txt /opt/gpu-admission/
+# A read-only root cannot cache bytecode, and the official base ships its standard library without any.
+RUN python3 -m venv /opt/gpu-admission \
+ && /opt/gpu-admission/bin/pip install --no-cache-dir --require-hashes --only-binary :all: \
+      --requirement /opt/gpu-admission/requirements.txt \
+ && /opt/gpu-admission/bin/pip uninstall --yes pip setuptools \
+ && python3 -m compileall -q -x '/(site-packages|tests?)/' \
+      "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
+
+
+FROM ${BASE} AS package
+WORKDIR /src
+COPY requirements-build.txt ./
+# The second environment is empty. It gives the package the paths that it will have in the image.
+RUN python3 -m venv /opt/build \
+ && /opt/build/bin/pip install --no-cache-dir --require-hashes --only-binary :all: \
+      --requirement requirements-build.txt \
+ && python3 -m venv --without-pip /opt/gpu-admission
+COPY . ./
+RUN /opt/build/bin/hatchling build --target wheel \
+ && /opt/build/bin/pip --python /opt/gpu-admission/bin/python install --no-cache-dir --no-index --no-deps \
+      --root /staged dist/*.whl
+
+
+FROM dependencies AS webhook
+ENV PATH=/opt/gpu-admission/bin:/usr/local/bin:/usr/bin:/bin LD_LIBRARY_PATH=/usr/lib64
+# Numeric, so that the kubelet can verify runAsNonRoot.
+USER 65532:65532
+ENTRYPOINT ["gpu-admission"]
+CMD ["serve"]
+COPY --from=package /staged /

@@ -1,0 +1,116 @@
+"""Find the few files of this Python that the probe needs, and copy them to where there is no Python.
+
+`python -m webhook.probe.bundle ROOT` fills the probe's image. It needs Linux and glibc, as NVIDIA's driver does.
+"""
+
+import ast
+import json
+import py_compile
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+PACKAGE = Path(__file__).parent
+
+# NVIDIA's driver links to the first four, and glibc opens the last to unwind a thread.
+DRIVER_NEEDS = ("libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1", "libgcc_s.so.1")
+# The interpreter loads these with no import statement: to start, to run -m, for ASCII files, to report an error.
+IMPLICIT_MODULES = ("site", "runpy", "encodings.ascii", "traceback", "warnings")
+
+# Only a run shows what the standard library imports lazily; reading its source would pull in most of it.
+_REHEARSAL = """
+import contextlib, importlib, io, json, sys
+sys.path.insert(0, sys.argv[1])
+sys.modules.update(dict.fromkeys(["bz2", "lzma", "zlib", "compression"]))  # shutil does without them
+for name in sys.argv[2:]:
+    importlib.import_module(name)
+from webhook.probe.main import main
+for arguments in (["--help"], ["--output", "neither"]):
+    with contextlib.suppress(SystemExit), contextlib.redirect_stdout(io.StringIO()):
+        main(arguments)
+specs = (getattr(module, "__spec__", None) for module in list(sys.modules.values()))
+print(json.dumps({spec.name: spec.origin for spec in specs if spec and spec.has_location}))
+"""
+
+
+class Bundle(NamedTuple):
+    interpreter: Path
+    loader: Path  # as the interpreter names it
+    libraries: dict[str, Path]  # by soname
+    modules: dict[str, Path]  # source files, by import name
+    extensions: list[Path]
+
+
+def find() -> Bundle:
+    """Everything that `python -m webhook.probe` can load, bar the driver."""
+    interpreter = Path(sys.executable).resolve()
+    loaded = _loaded_modules(interpreter)
+    modules = {name: path for name, path in loaded.items() if path.suffix == ".py"}
+    modules["webhook.probe.__main__"] = PACKAGE / "__main__.py"  # importing it would run it
+    modules["os"] = Path(sysconfig.get_path("stdlib"), "os.py")  # built in, but Python finds its home by this file
+    extensions = sorted(path for path in loaded.values() if path.suffix == ".so")
+
+    # With this variable the loader lists what it would load, and runs nothing.
+    listing = _output(interpreter, LD_TRACE_LOADED_OBJECTS="1", LD_PRELOAD=" ".join(DRIVER_NEEDS))
+    loader = Path(re.findall(r"^\t(/\S+) ", listing, re.MULTILINE)[0])
+    listing += "".join(_output(loader, "--list", extension) for extension in extensions)
+    libraries = {name: Path(path) for name, path in re.findall(r"^\t([^/\s]+) => (/.+) \(0x", listing, re.MULTILINE)}
+    if missing := [name for name in DRIVER_NEEDS if name not in libraries]:
+        raise FileNotFoundError(f"NVIDIA's driver needs {', '.join(missing)}, which this system lacks")
+    return Bundle(interpreter, loader, libraries, modules, extensions)
+
+
+def copy(bundle: Bundle, root: Path) -> None:
+    """Lay the bundle out as a root file system, with the interpreter at /usr/bin/python."""
+    libraries = root / "usr/lib" / sysconfig.get_config_var("MULTIARCH")
+    modules = root / "usr" / sys.platlibdir / f"python{sysconfig.get_python_version()}"
+    (modules / "lib-dynload").mkdir(parents=True, exist_ok=True)  # Python warns if it is missing
+
+    binaries = {
+        root / "usr/bin/python": bundle.interpreter,
+        root / bundle.loader.relative_to("/"): bundle.loader,
+        **{libraries / name: path for name, path in bundle.libraries.items()},
+        **{modules / "lib-dynload" / path.name: path for path in bundle.extensions},
+    }
+    for target, source in binaries.items():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, target)
+    for name, source in bundle.modules.items():  # bytecode alone, without docstrings
+        stem = name.replace(".", "/") + ("/__init__" if source.stem == "__init__" else "")
+        py_compile.compile(str(source), str(modules / f"{stem}.pyc"), f"{stem}.py", doraise=True, optimize=2)
+
+
+def _loaded_modules(interpreter: Path) -> dict[str, Path]:
+    names = sorted({*IMPLICIT_MODULES, *_imported_names()})
+    loaded = json.loads(_output(interpreter, "-I", "-S", "-B", "-c", _REHEARSAL, PACKAGE.parent.parent, *names))
+    return {name: Path(path) for name, path in loaded.items()}
+
+
+def _imported_names() -> Iterator[str]:
+    """What the probe's import statements name, those inside functions included."""
+    for source in set(PACKAGE.glob("*.py")) - {Path(__file__)}:
+        for node in ast.walk(ast.parse(source.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module:
+                yield node.module
+                if node.module == __package__:
+                    yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def _output(*command: str | Path, **environment: str) -> str:
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise OSError(f"{command[0]} exited with {done.returncode}: {done.stderr.strip()}")
+    return done.stdout
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit("usage: python -m webhook.probe.bundle ROOT")
+    copy(find(), Path(sys.argv[1]))
