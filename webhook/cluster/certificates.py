@@ -14,7 +14,7 @@ from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 
 from webhook.cluster.api import Api, ClusterError, Object
-from webhook.cluster.mirror import STEADY_SECONDS, WATCH_SECONDS
+from webhook.cluster.mirror import WATCH_SECONDS
 from webhook.pki.certificates import KeyPair
 from webhook.pki.keyring import Bundle, Keyring, is_trusted, issuer_of, read_bundle
 from webhook.pki.rotation import Request, Rotation, Seen
@@ -32,7 +32,7 @@ _REQUESTS: dict[str, Request] = {"leaf": "leaf", "ca": "ca"}
 
 
 class CertificateKeeper:
-    """Needs `get`, `watch` and `update` on the Secret `name`, and `get`, `watch` and `patch` on that registration."""
+    """Needs to get, list and watch the Secret and the registration `name`, to update the one and patch the other."""
 
     def __init__(self, api: Api, name: str, settle: timedelta, serve: Callable[[bytes, bytes], None]) -> None:
         self.trusted = False  # once true it stays so: leaving the Service would not mend a wiped bundle
@@ -59,16 +59,19 @@ class CertificateKeeper:
         complaint = None
         while True:
             try:
-                # From version 0, a watch begins with the object as it is, so nothing is missed.
-                with self._api.watch(collection, "0", WATCH_SECONDS, only_ours) as events:
+                # A watch with no version of its own is refused where etcd is too old to report its progress.
+                version = self._api.get(collection, only_ours)["metadata"]["resourceVersion"]
+                self._changed.set()  # for what happened between two watches
+                with self._api.watch(collection, version, WATCH_SECONDS, only_ours) as events:
                     for _ in events:
                         self._changed.set()
-                        complaint = None
+                complaint = None
             except ClusterError as error:
                 if str(error) != complaint:
                     complaint = str(error)
                     log.warning("certificate watch failed; polling meanwhile", extra={"error": complaint})
-            time.sleep(STEADY_SECONDS)
+                time.sleep(POLL_SECONDS)
+            time.sleep(PAUSE_SECONDS)
 
     def _run(self) -> None:
         while True:
