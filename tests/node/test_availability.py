@@ -1,0 +1,115 @@
+"""Failing closed, no admission is lost while certificates, replicas and config change underneath."""
+
+import threading
+import time
+from base64 import b64decode
+
+import pytest
+
+from tests.node.installs import helm_install
+from tests.node.node import PATIENCE
+from tests.support.chart import NAME, NAMESPACE, settle
+from tests.support.control_plane import stored
+from tests.support.pods import env_of, gpu_pod
+from tests.support.waiting import wait_for
+
+VALUES = {"failurePolicy": "Fail", "tls": {"caSettleSeconds": 2}}
+SECRET = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": NAME, "namespace": NAMESPACE}}
+REGISTRATION = f"/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/{NAME}"
+MOST_PODS = 20_000
+
+
+class Traffic(threading.Thread):
+    """Creates GPU pods one after another. A scheduling gate keeps them off the node."""
+
+    def __init__(self, node, namespace):
+        super().__init__(daemon=True)
+        self.node, self.namespace = node, namespace
+        self.admitted, self.failures, self.latest = 0, [], None
+        self.done = threading.Event()
+
+    def run(self):
+        for number in range(MOST_PODS):
+            if self.done.wait(0.05):
+                return
+            pod = gpu_pod(name=f"pod-{number}", schedulingGates=[{"name": "test.internal/never"}])
+            try:
+                self.latest = stored(self.node.create(pod, self.namespace))
+                assert self.latest["spec"]["runtimeClassName"] == "nvidia"
+                self.node.delete(self.latest)
+                self.admitted += 1
+            except Exception as error:  # noqa: BLE001 - reported by the test's own thread
+                self.failures.append(repr(error))
+
+    def lost_nothing_across(self, what):
+        target = self.admitted + 20
+        wait_for(lambda: self.admitted >= target or self.failures, PATIENCE, f"pods after {what}")
+        assert not self.failures, what
+
+
+@pytest.fixture
+def traffic(installed, namespace):
+    helm_install(installed, VALUES)
+    settle(installed)
+    traffic = Traffic(installed, namespace)
+    traffic.start()
+    yield traffic
+    traffic.done.set()
+    traffic.join()
+    helm_install(installed)
+
+
+def rotate(node, what):
+    """Ask for a rotation, and return the Secret's data from before it."""
+    before = node.get(SECRET)["data"]
+    node.patch(SECRET, {"metadata": {"annotations": {"gpu-admission/rotate": what}}})
+    wait_for(lambda: node.get(SECRET)["data"]["tls.crt"] != before["tls.crt"], PATIENCE, "a new leaf", interval=0.5)
+    return before
+
+
+def old_ca_is_gone(node, old):
+    bundles = [each["clientConfig"]["caBundle"] for each in stored(node.api.get(REGISTRATION))["webhooks"]]
+    return all(b64decode(old) not in b64decode(bundle) for bundle in bundles)
+
+
+def replicas(node):
+    return node.pods(NAMESPACE, f"app.kubernetes.io/name={NAME}")
+
+
+def wait_until_replaced(node, old):
+    names = {pod["metadata"]["name"] for pod in old}
+    wait_for(lambda: not names & {pod["metadata"]["name"] for pod in replicas(node)}, 2 * PATIENCE, "new replicas", 0.5)
+
+
+def test_no_admission_fails_across_rotations_restarts_and_upgrades(installed, traffic):
+    node = installed
+    rotate(node, "leaf")
+    traffic.lost_nothing_across("a leaf renewal")
+
+    before = rotate(node, "ca")
+    wait_for(lambda: old_ca_is_gone(node, before["ca.crt"]), PATIENCE, "the old CA to be dropped", interval=0.5)
+    traffic.lost_nothing_across("a CA rotation")
+
+    old = replicas(node)
+    node.kubectl("rollout", "restart", f"deployment/{NAME}", f"--namespace={NAMESPACE}")
+    wait_until_replaced(node, old)
+    traffic.lost_nothing_across("a rolling restart")
+
+    old = replicas(node)
+    reconfigured = VALUES | {"config": {"driverCapabilities": ["compute", "utility"]}}
+    helm_install(node, reconfigured)
+    for pod in old:  # any change to a pod makes the kubelet refresh its volumes now, not within a minute
+        node.patch(pod, {"metadata": {"annotations": {"refresh": str(time.time())}}})
+    wait_for(
+        lambda: env_of(traffic.latest["spec"]["containers"][0])["NVIDIA_DRIVER_CAPABILITIES"] == "compute,utility",
+        PATIENCE,
+        "the new config",
+    )
+    assert [pod["metadata"]["uid"] for pod in replicas(node)] == [pod["metadata"]["uid"] for pod in old]
+    traffic.lost_nothing_across("a config change")
+
+    upgraded = {"defaultMode": "audit", "resources": {"requests": {"cpu": "50m"}}}  # the pods and the registration
+    helm_install(node, reconfigured | upgraded)
+    wait_until_replaced(node, old)
+    traffic.lost_nothing_across("helm upgrade")
+    print(f"{traffic.admitted} pods admitted")
