@@ -78,7 +78,7 @@ def _explained(problem: str) -> Iterator[None]:
 @contextmanager
 def _as_file(data: bytes) -> Iterator[Path]:
     """`ssl` loads keys only from a path. On Linux this one is in memory, so a read-only root will do."""
-    if hasattr(os, "memfd_create"):
+    if hasattr(os, "memfd_create") and Path("/proc/self/fd").is_dir():
         with os.fdopen(os.memfd_create("tls"), "wb", buffering=0) as file:
             file.write(data)
             yield Path(f"/proc/self/fd/{file.fileno()}")
