@@ -89,7 +89,7 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [gpu-admission]
-    verbs: [get, list, watch, update, patch]
+    verbs: [get, list, watch, patch]
 ---
 # Source: gpu-admission/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -113,7 +113,7 @@ metadata:
     app.kubernetes.io/name: gpu-admission
     app.kubernetes.io/version: "0.1.0"
 rules:
-  - {apiGroups: [""], resources: [secrets], resourceNames: [gpu-admission], verbs: [get, list, watch, update, patch]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [gpu-admission], verbs: [get, list, watch, update]}
 ---
 # Source: gpu-admission/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -7,6 +7,7 @@ listening one hands every handshake over to the latest that loaded.
 import os
 import ssl
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,7 @@ class TlsError(Exception):
 class ServingCertificate:
     def __init__(self, *, verify_clients: bool = False) -> None:
         self._verify_clients = verify_clients
+        self._loading = threading.Lock()  # the pair and the client CA come from different threads
         self._pair: tuple[bytes, bytes] | None = None
         self._client_ca: bytes | None = None
         self._current: ssl.SSLContext | None = None
@@ -34,11 +36,13 @@ class ServingCertificate:
         return self._current is not None
 
     def use_pair(self, certificate_pem: bytes, key_pem: bytes) -> None:
-        if (certificate_pem, key_pem) != self._pair:
-            self._load((certificate_pem, key_pem), self._client_ca)
+        with self._loading:
+            if (certificate_pem, key_pem) != self._pair:
+                self._load((certificate_pem, key_pem), self._client_ca)
 
     def use_client_ca(self, ca_pem: bytes) -> None:
-        self._load(self._pair, ca_pem)
+        with self._loading:
+            self._load(self._pair, ca_pem)
 
     def _load(self, pair: tuple[bytes, bytes] | None, client_ca: bytes | None) -> None:
         context = self._new_context()
