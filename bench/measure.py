@@ -1,0 +1,47 @@
+"""What the benchmarks share: a result, and a fair way to time rivals."""
+
+import random
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+
+class Result(NamedTuple):
+    what: str
+    value: float
+    unit: str  # "x" for a ratio
+    target: float
+    basis: str  # the raw figures behind the value
+    at_least: bool = False  # otherwise the target is the most allowed
+
+    @property
+    def holds(self) -> bool:
+        return self.value >= self.target if self.at_least else self.value <= self.target
+
+
+def interleaved(rivals: Mapping[str, Callable[[], object]], rounds: int, warm_up: int = 2) -> dict[str, list[float]]:
+    """Seconds for each call. Rivals take turns in a shuffled order, so that noise and drift hit them alike."""
+    seconds: dict[str, list[float]] = {name: [] for name in rivals}
+    shuffler = random.Random(0)
+    for _ in range(warm_up + rounds):
+        for name in shuffler.sample(list(rivals), len(rivals)):
+            started = time.perf_counter()
+            rivals[name]()
+            seconds[name].append(time.perf_counter() - started)
+    return {name: samples[warm_up:] for name, samples in seconds.items()}
+
+
+# A child's peak starts at its parent's size, so a small parent of its own starts it.
+_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def peak_mib(command: Sequence[object], env: Mapping[str, str] | None = None) -> float:
+    """The peak resident memory of a command's largest process."""
+    starter = [sys.executable, "-S", "-c", _PEAK, *map(str, command)]
+    return int(subprocess.run(starter, env=env, stdout=subprocess.PIPE, check=True).stdout) / 1024
