@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 PORT ?= 8443
 METRICS_PORT ?= 8080
 
-.PHONY: help bench manifests run demo test test-node lint golden image requirements
+.PHONY: help docs bench manifests run demo test test-node lint golden image requirements
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -40,6 +40,9 @@ manifests: $(INSTALLED) ## Regenerate the values schema and the plain installs f
 
 bench: $(INSTALLED) ## Speed and memory against their targets; BENCH=name picks some
 	$(BIN)/python -m bench $(BENCH)
+
+docs: $(INSTALLED) ## Regenerate docs/codes.md from the source
+	$(BIN)/python -m docs.generate
 
 golden: $(INSTALLED) ## Rewrite the golden files' expectations; read the diff
 	UPDATE_GOLDEN=1 $(BIN)/pytest -q tests/unit/policy/test_golden.py

@@ -7,6 +7,16 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No replica is serving, so GPU pods are admitted unpatched, or refused under failurePolicy Fail.
+      - alert: GpuProbeFailingOnNode
+        # A counter that is new has no increase, so count its whole value too.
+        expr: >-
+          sum by (node, code) (
+            (gpu_admission_probe_failures_total unless gpu_admission_probe_failures_total offset 30m)
+            or increase(gpu_admission_probe_failures_total[30m])
+          ) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: GPU probes keep failing on {{ $labels.node }} with {{ $labels.code }}.
       - alert: GpuAdmissionBug
         expr: increase(gpu_admission_errors_total{reason="internal"}[15m]) > 0
         labels: {severity: warning}

@@ -3,19 +3,16 @@
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from webhook.cli.errors import refuse, refusing
-from webhook.cluster.api import Api, ClusterError
-from webhook.cluster.certificates import CertificateKeeper
+from webhook.cli.serve_cluster import follow_facts, keep_certificates, write_events
+from webhook.cluster.api import ClusterError
 from webhook.cluster.connection import connect, in_cluster, own_namespace
-from webhook.cluster.facts import FactsWatcher
 from webhook.config_file import ConfigError, parse_config
 from webhook.pki.certificates import new_authority, new_leaf
 from webhook.policy.config import Config
-from webhook.server import metrics
 from webhook.server.admission import Admission
 from webhook.server.app import admission_app, status_app
 from webhook.server.listeners import ListenError, Listeners
@@ -58,12 +55,11 @@ def run(options: Options) -> None:
         reloaders = _follow_files(options, admission, certificate)
         if options.kubeconfig or (inside and not options.no_cluster):
             api = connect(options.kubeconfig)
-            watcher = _watch_facts(api)
-            admission.facts = lambda: watcher.facts
-            waits["the first sync with the cluster"] = lambda: watcher.synced
-            if options.self_managed_tls:
-                keeper = _keep_certificates(api, options.self_managed_tls, options.ca_settle_seconds, certificate)
-                waits["the registration's caBundle"] = lambda: keeper.trusted
+            waits["the first sync with the cluster"] = follow_facts(api, admission)
+            write_events(api, admission)
+            if name := options.self_managed_tls:
+                is_trusted = keep_certificates(api, name, options.ca_settle_seconds, certificate)
+                waits["the registration's caBundle"] = is_trusted
         listeners = Listeners(options.host or ("" if inside else "127.0.0.1"), options.port, options.metrics_port)
         if not (options.tls_cert_file or options.self_managed_tls):
             _use_throwaway_certificate(certificate, options)
@@ -109,23 +105,6 @@ def _follow_files(options: Options, admission: Admission, certificate: ServingCe
     if options.tls_cert_file and options.tls_key_file:
         reloaders.append(Reloader("certificate", [options.tls_cert_file, options.tls_key_file], certificate.use_pair))
     return reloaders
-
-
-def _watch_facts(api: Api) -> FactsWatcher:
-    watcher = FactsWatcher(api)
-    for resource in watcher.healthy:
-        metrics.WATCH_HEALTHY.labels(resource).set_function(partial(lambda name: watcher.healthy[name], resource))
-    watcher.start()
-    return watcher
-
-
-def _keep_certificates(
-    api: Api, name: str, settle_seconds: float, certificate: ServingCertificate
-) -> CertificateKeeper:
-    keeper = CertificateKeeper(api, name, timedelta(seconds=settle_seconds), certificate.use_pair)
-    metrics.CERTIFICATE_SYNC_OK.set_function(lambda: keeper.healthy)
-    keeper.start()
-    return keeper
 
 
 def _use_throwaway_certificate(certificate: ServingCertificate, options: Options) -> None:

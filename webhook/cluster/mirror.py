@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from http import HTTPStatus
 from typing import Generic, TypeVar
 
-from webhook.cluster.api import Api, ClusterError, Object, Watch
+from webhook.cluster.api import Api, ClusterError, Object, Params, Watch
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +43,7 @@ class Mirror(Generic[Key, Row]):
         reduce: Callable[[Object], Row | None],
         publish: Callable[[Mapping[Key, Row]], None],
         optional: bool = False,
+        params: Params | None = None,
     ) -> None:
         self.resource = paths[0].rpartition("/")[2]
         self.synced = False  # listed at least once
@@ -53,6 +54,7 @@ class Mirror(Generic[Key, Row]):
         self._reduce = reduce
         self._publish = publish
         self._optional = optional
+        self._params = params
         self._rows: dict[Key, Row] = {}
         self._path = paths[0]
         self._version: str | None = None  # where to resume; None calls for a list
@@ -109,14 +111,14 @@ class Mirror(Generic[Key, Row]):
 
     def _read(self, path: str) -> tuple[dict[Key, Row], str]:
         rows = {}
-        for page in self._api.pages(path):
+        for page in self._api.pages(path, self._params):
             for item in page["items"] or ():
                 if (row := self._reduce(item)) is not None:
                     rows[self._key(item)] = row
         return rows, page["metadata"]["resourceVersion"]
 
     def _follow(self, version: str) -> None:
-        with self._api.watch(self._path, version, WATCH_SECONDS) as self._watch:
+        with self._api.watch(self._path, version, WATCH_SECONDS, self._params) as self._watch:
             if self._stopped.is_set():  # `stop` came too early to interrupt this watch
                 return
             self._mark_healthy()

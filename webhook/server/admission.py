@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from webhook.policy.config import Config
 from webhook.policy.engine import INVALID_POD, Decision, decide
@@ -23,6 +24,7 @@ class Admission:
     facts: Callable[[], Facts] = lambda: NO_CLUSTER
     own_namespace: str | None = None  # never touched, or the webhook could lock itself out
     audit_only: bool = False
+    report_audit: Callable[[str, Any, list[str]], None] | None = None  # (namespace, pod, findings); must not block
 
     def mutate(self, request: Request) -> bytes:
         config = self.config
@@ -44,14 +46,17 @@ class Admission:
             return respond(request)
         decision = decide(request.pod, request.namespace, self.config, self.facts())
         summary = _record(request, "audit", decision)
-        warnings = [f"gpu-admission (audit): {line}" for line in audit_lines(decision)]
+        lines = _audit_lines(decision)
+        if lines and self.report_audit and not request.dry_run:
+            self.report_audit(request.namespace, request.pod, lines)
+        warnings = [f"gpu-admission (audit): {line}" for line in lines]
         return respond(request, warnings=warnings, audit_annotations=summary)
 
     def _is_new_pod(self, request: Request) -> bool:
         return request.is_pod and request.operation == "CREATE" and request.namespace != self.own_namespace
 
 
-def audit_lines(decision: Decision) -> list[str]:
+def _audit_lines(decision: Decision) -> list[str]:
     """What enforcing would do, and what it would warn of."""
     notable = [each for each in decision.findings if each.code.change or each.code.severity != "info"]
     lines = [_line(finding, applied=False) for finding in _gravest_first(notable)]

@@ -16,6 +16,10 @@ REVIEW_SECONDS = Histogram(
     buckets=(0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.05, 0.25, 1, 5),
 )
 ERRORS = Counter("gpu_admission_errors_total", "Requests answered with an error.", ["reason"])
+PROBE_FAILURES = Counter(
+    "gpu_admission_probe_failures_total", "Pods whose probe failed. Each is counted by one replica.", ["node", "code"]
+)
+EVENTS = Counter("gpu_admission_events_total", "Events that this replica set out to write.", ["kind", "outcome"])
 RELOAD_OK = Gauge(
     "gpu_admission_reload_ok", "0 while a file on disk is unusable and the last good one is in use.", ["file"]
 )

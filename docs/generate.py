@@ -1,0 +1,65 @@
+"""`make docs`: write the page of codes from the three registries."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from webhook.doctor import CHECKS
+from webhook.policy.engine import CODES
+from webhook.probe.causes import CAUSES
+from webhook.probe.main import EXIT_CODES
+
+PAGE = Path(__file__).with_name("codes.md")
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [headings, ["---"] * len(headings), *([f"`{code}`", *map(cell, rest)] for code, *rest in sorted(rows))]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def cell(value: object) -> str:
+    text = str(value).replace("|", r"\|").replace("<", r"\<").replace("$", r"\$")
+    return re.sub(r"(?<!`)\{(\w+)\}", r"‹\1›", text)  # noqa: RUF001 - marks that no message holds
+
+
+def page() -> str:
+    findings = table(
+        ["code", "severity", "deniable", "message"],
+        ([c.name, c.severity, "yes" if c.deniable else "no", c.template(applied=True)] for c in CODES.values()),
+    )
+    causes = table(
+        ["code", "verdict", "owner", "exit", "cause", "fix"],
+        (
+            [c.code, c.verdict, c.owner, EXIT_CODES[c.owner] if c.verdict == "failed" else 0, c.message, c.fix]
+            for c in CAUSES.values()
+        ),
+    )
+    checks = table(["code", "severity", "says", "fix"], ([c.code, c.severity, c.text, c.fix] for c in CHECKS.values()))
+    return f"""# Codes
+
+<!-- Written from the source by `make docs`. Do not edit. -->
+
+Codes are stable: alert on them, and match them in scripts. Their wording may change.
+
+## Findings
+
+What the [rules](rules.md) say about a pod. `info` is a routine patch or hold-back. A deniable code may stand in `deny`.
+
+{findings}
+
+## The probe
+
+What [the probe](probe.md) concludes. [`examples/job.yaml`](../examples/job.yaml) acts on the exit codes.
+
+{causes}
+
+## Doctor
+
+What [`doctor`](doctor.md) reports, besides the probe's codes.
+
+{checks}
+"""
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())

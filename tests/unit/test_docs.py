@@ -1,0 +1,29 @@
+"""The docs say what the source does."""
+
+import re
+
+import pytest
+
+from docs.generate import PAGE, page
+from tests.support.pods import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_page_of_codes_has_not_drifted():
+    assert PAGE.read_text() == page(), "run `make docs`"
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [each.name for each in PAGES[1:] if f"(docs/{each.name})" not in readme] == []
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text()):
+        target = path.parent / file if file else path
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]

@@ -1,0 +1,47 @@
+"""Wire the server to a cluster: the facts, the certificates and Events."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from functools import partial
+
+from webhook.cluster.api import Api
+from webhook.cluster.audit_events import report_audit
+from webhook.cluster.certificates import CertificateKeeper
+from webhook.cluster.events import EventWriter
+from webhook.cluster.facts import FactsWatcher
+from webhook.cluster.probe_events import watch_probes
+from webhook.server import metrics
+from webhook.server.admission import Admission
+from webhook.server.tls import ServingCertificate
+
+IsReady = Callable[[], bool]
+
+
+def follow_facts(api: Api, admission: Admission) -> IsReady:
+    watcher = FactsWatcher(api)
+    for resource in watcher.healthy:
+        metrics.WATCH_HEALTHY.labels(resource).set_function(partial(lambda name: watcher.healthy[name], resource))
+    admission.facts = lambda: watcher.facts
+    watcher.start()
+    return lambda: watcher.synced
+
+
+def keep_certificates(api: Api, name: str, settle_seconds: float, certificate: ServingCertificate) -> IsReady:
+    keeper = CertificateKeeper(api, name, timedelta(seconds=settle_seconds), certificate.use_pair)
+    metrics.CERTIFICATE_SYNC_OK.set_function(lambda: keeper.healthy)
+    keeper.start()
+    return lambda: keeper.trusted
+
+
+def write_events(api: Api, admission: Admission) -> None:
+    # A queue each, so that a flood of audit findings cannot crowd out a failed probe.
+    admission.report_audit = partial(report_audit, _writer(api, "audit"))
+    pods = watch_probes(api, _writer(api, "probe"), lambda node, code: metrics.PROBE_FAILURES.labels(node, code).inc())
+    metrics.WATCH_HEALTHY.labels(pods.resource).set_function(lambda: pods.healthy)
+    pods.start()
+
+
+def _writer(api: Api, kind: str) -> EventWriter:
+    writer = EventWriter(api, lambda outcome: metrics.EVENTS.labels(kind, outcome).inc())
+    writer.start()
+    return writer
