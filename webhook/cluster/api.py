@@ -61,8 +61,10 @@ class Api:
         pool: urllib3.PoolManager,
         credentials: Callable[[], dict[str, str]],
         namespace: str,
+        open_websocket: Callable[[str], Any],
     ) -> None:
         self.server = server
+        self.open_websocket = open_websocket  # takes a path with its query; see execute.py
         self.namespace = namespace  # the one that kubectl would use with no -n
         self.timeout = TIMEOUT_SECONDS
         self._pool = pool

@@ -50,9 +50,14 @@ def connect(kubeconfig: Path | None = None, context: str | None = None) -> Api:
         with refreshing, _reading(source):  # auth_settings renews a token that has expired
             return {auth["key"]: auth["value"] for auth in configuration.auth_settings().values()}
 
+    def open_websocket(path: str) -> Any:
+        from kubernetes.stream.ws_client import create_websocket, get_websocket_url
+
+        return create_websocket(configuration, get_websocket_url(configuration.host + path), credentials())
+
     with _reading(source):
         pool = RESTClientObject(configuration).pool_manager
-    return Api(configuration.host, pool, credentials, namespace or "default")
+    return Api(configuration.host, pool, credentials, namespace or "default", open_websocket)
 
 
 def _load_service_account(configuration: Any) -> str | None:

@@ -1,0 +1,66 @@
+"""`gpu-admission doctor POD | KIND/NAME`: read what a tenant may read, and hand it to the pure checks."""
+
+from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
+
+from webhook.cluster.api import Api, ClusterError, Object
+from webhook.cluster.execute import execute
+from webhook.cluster.lookup import EVENTS, PODS, pods_and_owners, resolve
+from webhook.doctor import reachability, workload
+from webhook.doctor.checks import Finding
+from webhook.doctor.pod import running_gpu_containers
+from webhook.doctor.workload import Sighting
+
+EXEC_LIMIT = 32  # containers; with EXECS_AT_ONCE, two rounds of the timeout if every one hangs
+EXECS_AT_ONCE = 16
+
+
+def examine(api: Api, target: str, namespace: str) -> list[Finding]:
+    """Raises ClusterError if there is no such kind or object, or it may not be read."""
+    resource, name = resolve(api, target)
+    try:
+        root = api.get(resource.path(namespace, name))
+    except ClusterError as error:
+        if error.status != HTTPStatus.NOT_FOUND:
+            raise
+        if past := workload.remembered(resource.kind, name, _warnings(api, namespace) or ()):
+            return workload.summarise(past)
+        raise ClusterError(f'there is no {resource.kind} "{name}" in namespace "{namespace}"', error.status) from None
+
+    objects, unread = ([], []) if resource == PODS else pods_and_owners(api, namespace)
+    family = workload.family_of(root, objects)
+    pods = workload.pods_in(family)
+    events = _warnings(api, namespace)
+    running = [(pod, container) for pod in pods for container in running_gpu_containers(pod)]
+    with ThreadPoolExecutor(EXECS_AT_ONCE) as pool:
+        reached = list(pool.map(lambda each: _reach(api, *each), running[:EXEC_LIMIT]))
+
+    findings = [
+        *workload.creation_failures(family, events or ()),
+        *workload.summarise([*workload.sightings(family, events or ()), *reached]),
+    ]
+    if not pods and unread:  # otherwise they are most likely other workloads' kinds
+        findings.append(workload.UNREAD.found(what=", ".join(unread)))
+    if not findings:
+        findings.append(workload.NO_PODS.found(kind=resource.kind, name=name))
+    if events is None:
+        findings.append(workload.UNREAD.found(what="events"))
+    if len(running) > EXEC_LIMIT:
+        findings.append(reachability.TOO_MANY.found(checked=EXEC_LIMIT, running=len(running)))
+    return findings
+
+
+def _warnings(api: Api, namespace: str) -> list[Object] | None:
+    try:
+        return list(api.list(EVENTS.path(namespace), {"fieldSelector": "type=Warning"}))
+    except ClusterError:
+        return None
+
+
+def _reach(api: Api, pod: Object, container: str) -> Sighting:
+    try:
+        finding = reachability.reachability(container, lambda command: execute(api, pod, container, command))
+    except ClusterError as error:
+        meaning = reachability.NOT_ALLOWED if error.status == HTTPStatus.FORBIDDEN else reachability.NOT_RUN
+        finding = meaning.found(container=container, reason=error)
+    return Sighting.of(pod, finding)

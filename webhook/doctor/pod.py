@@ -1,0 +1,122 @@
+"""One pod's story: the probe's verdict, or what kept the pod from getting that far."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from webhook.doctor import pod_checks as checks
+from webhook.doctor.checks import DETAIL_LIMIT, Finding, Severity
+from webhook.doctor.verdicts import verdicts_of
+from webhook.policy.config import Config
+from webhook.policy.demand import demand_of
+from webhook.policy.facts import NO_CLUSTER
+from webhook.policy.marks import MUTATED_LABEL
+from webhook.policy.pod import Json, containers_of, labels_of
+from webhook.policy.probe_container import is_probe
+from webhook.probe.termination import Report
+from webhook.text import printable
+
+_SEVERITY: dict[str, Severity] = {"passed": "ok", "inconclusive": "warning", "failed": "error"}
+_FAULT = {"pod": "the pod's fault", "node": "the node's fault", "unknown": "the pod's fault or the node's"}
+_PULL_ERRORS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_START_ERRORS = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+_SETUP_EVENTS = ("FailedCreatePodSandBox", "FailedMount", "FailedAttachVolume", "FailedPrepareDynamicResources")
+_NO_HANDLER = re.compile(r"no runtime for|failed to find runtime handler|RuntimeHandler .{0,100} not supported")
+_PLUGIN_LATE = re.compile(r"no healthy devices present|unregistered device|previously allocated devices")
+
+
+def diagnose(pod: Json, events: Sequence[Json]) -> list[Finding]:
+    """`events` are the pod's own warnings, oldest first."""
+    verdicts = verdicts_of(pod)
+    findings = [verdict_finding(verdict.report) for verdict in verdicts]
+    findings += _refusal(pod) or [
+        *_scheduling(pod),
+        *_setup(pod, events),
+        *_containers(pod, reported={verdict.container for verdict in verdicts}),
+    ]
+    if pod["status"].get("phase") == "Pending" and all(finding.severity == "ok" for finding in findings):
+        findings.append(checks.STARTING.found())
+    if not verdicts and not any(map(is_probe, containers_of(pod["spec"]))):
+        findings.append(_why_no_probe(pod))
+    return findings
+
+
+def verdict_finding(report: Report) -> Finding:
+    """Under the probe's own code, which is the one in Events and metrics."""
+    fault = f", {_FAULT[report.owner]}" if report.owner in _FAULT else ""
+    verdict = "was inconclusive" if report.verdict == "inconclusive" else report.verdict
+    message = f"the probe {verdict}{fault}: {printable(report.message, DETAIL_LIMIT)}"
+    return Finding(report.code, _SEVERITY[report.verdict], message, printable(report.fix, DETAIL_LIMIT))
+
+
+def running_gpu_containers(pod: Json) -> list[str]:
+    running = {status["name"] for status in _statuses(pod) if "running" in (status.get("state") or {})}
+    return [name for name in _gpu_containers(pod) if name in running]
+
+
+def _gpu_containers(pod: Json) -> list[str]:
+    """By the default config, since a tenant cannot read the real one. Any claim may be for a GPU."""
+    demand = demand_of(pod, "", Config(), NO_CLUSTER, allow_variable=True)
+    return [
+        each.name for each in demand.containers if (each.wants_gpu or each.unknown_claims) and not is_probe(each.spec)
+    ]
+
+
+def _why_no_probe(pod: Json) -> Finding:
+    if not _gpu_containers(pod):
+        return checks.NO_GPU.found()
+    return (checks.NO_PROBE if MUTATED_LABEL in labels_of(pod) else checks.NOT_PATCHED).found()
+
+
+def _refusal(pod: Json) -> list[Finding]:
+    """The kubelet's own reason for ending the pod. How its containers then died says nothing more."""
+    status = pod["status"]
+    if status.get("phase") != "Failed" or not (reason := status.get("reason")):
+        return []
+    if reason == "UnexpectedAdmissionError" and _PLUGIN_LATE.search(status.get("message", "")):
+        return [checks.PLUGIN_LATE.found(reason=_reason(status))]
+    refused = reason == "UnexpectedAdmissionError" or reason.startswith("OutOf")
+    return [(checks.REJECTED if refused else checks.ENDED).found(reason=_reason(status))]
+
+
+def _scheduling(pod: Json) -> Iterator[Finding]:
+    if gates := pod["spec"].get("schedulingGates"):
+        yield checks.GATED.found(gates=", ".join(gate["name"] for gate in gates))
+        return
+    for condition in pod["status"].get("conditions") or ():
+        if (condition["type"], condition["status"]) == ("PodScheduled", "False"):
+            yield checks.UNSCHEDULABLE.found(reason=condition.get("message") or condition.get("reason"))
+
+
+def _setup(pod: Json, events: Sequence[Json]) -> Iterator[Finding]:
+    """These show in Events alone, which linger, so they count only while no container has got further."""
+    failures = [event for event in events if event.get("reason") in _SETUP_EVENTS]
+    waiting = [((status.get("state") or {}).get("waiting") or {}).get("reason") for status in _statuses(pod)]
+    if failures and all(reason in ("PodInitializing", "ContainerCreating") for reason in waiting):
+        meaning = checks.NO_HANDLER if _NO_HANDLER.search(failures[-1].get("message", "")) else checks.SETUP_FAILED
+        yield meaning.found(reason=_reason(failures[-1]), runtime_class=pod["spec"].get("runtimeClassName", ""))
+
+
+def _containers(pod: Json, reported: set[str]) -> Iterator[Finding]:
+    specs = {container["name"]: container for container in containers_of(pod["spec"])}
+    for status in _statuses(pod):
+        name, state = status["name"], status.get("state") or {}
+        spec, waiting = specs.get(name, {}), state.get("waiting") or {}
+        ended = state.get("terminated") or (waiting and (status.get("lastState") or {}).get("terminated"))
+        if waiting.get("reason") in _PULL_ERRORS:
+            meaning = checks.PROBE_IMAGE if is_probe(spec) else checks.IMAGE
+            yield meaning.found(container=name, image=spec.get("image"), reason=_reason(waiting))
+        elif waiting.get("reason") in _START_ERRORS:
+            yield checks.CANNOT_START.found(container=name, reason=_reason(waiting))
+        elif ended and ended.get("reason") == "StartError":
+            yield checks.CANNOT_START.found(container=name, reason=_reason(ended))
+        elif ended and ended["exitCode"] and name not in reported:
+            meaning = checks.PROBE_KILLED if is_probe(spec) else checks.CONTAINER_FAILED
+            yield meaning.found(container=name, reason=f"exit code {ended['exitCode']}, {_reason(ended)}")
+
+
+def _statuses(pod: Json) -> list[Json]:
+    return [*(pod["status"].get("initContainerStatuses") or ()), *(pod["status"].get("containerStatuses") or ())]
+
+
+def _reason(state: Json) -> str:
+    return ": ".join(filter(None, (state.get("reason"), state.get("message", "").strip())))

@@ -1,0 +1,91 @@
+"""What doctor can say of one pod. No text names the pod, so that many with one cause are reported once."""
+
+from webhook.doctor.checks import check
+
+GATED = check(
+    "pod-gated",
+    "warning",
+    "held back from the scheduler by {gates}",
+    "ask whatever set the gate, such as a queue that waits for quota",
+)
+UNSCHEDULABLE = check(
+    "pod-unschedulable",
+    "error",
+    "no node can take it: {reason}",
+    "free a GPU, ask for fewer, or match the nodes' taints and labels; "
+    "if no node offers GPUs, run gpu-admission doctor with no argument",
+)
+NO_HANDLER = check(
+    "pod-no-runtime-handler",
+    "error",
+    'the node has no handler for the runtime class "{runtime_class}": {reason}',
+    "install the NVIDIA container toolkit on the node and add its runtime to containerd or CRI-O; "
+    "if GPUs work there without it, stop setting the runtime class",
+)
+SETUP_FAILED = check(
+    "pod-setup-failed", "error", "the kubelet cannot set it up: {reason}", "see kubectl describe pod for its Events"
+)
+PROBE_IMAGE = check(
+    "pod-probe-image-pull",
+    "error",
+    "the probe's image {image} cannot be pulled: {reason}",
+    "have the cluster's admin make {image} pullable (probe.image, probe.imagePullSecrets); "
+    "until then, annotate the pod with gpu-admission/skip: probe",
+)
+IMAGE = check(
+    "pod-image-pull",
+    "error",
+    'the image of container "{container}" cannot be pulled: {reason}',
+    "check the name and tag of {image}, and the pod's imagePullSecrets",
+)
+CANNOT_START = check(
+    "pod-container-cannot-start",
+    "error",
+    'container "{container}" cannot start: {reason}',
+    "if that names NVIDIA's runtime or a device, check the container toolkit on the node; otherwise, the pod's spec",
+)
+PLUGIN_LATE = check(
+    "pod-device-plugin-late",
+    "error",
+    "the kubelet ended it because the device plugin had no GPUs ready; after a kubelet restart, this also ends "
+    "running pods whose init container, such as the probe, asked for a GPU: {reason}",
+    "check the device plugin on the node and recreate the pod; drain nodes before restarting their kubelet, "
+    "or annotate long-lived pods with gpu-admission/skip: probe",
+)
+REJECTED = check(
+    "pod-rejected-by-kubelet",
+    "error",
+    "the kubelet refused it: {reason}",
+    "check the device plugin on the node and recreate the pod; with nodeName, nothing waits for a free GPU",
+)
+PROBE_KILLED = check(
+    "pod-probe-killed",
+    "error",
+    "the probe ended before it could report: {reason}",
+    "if OOMKilled, raise the GPU container's memory limit, which the probe copies; "
+    "otherwise see kubectl logs -c {container}",
+)
+CONTAINER_FAILED = check(
+    "pod-container-failed", "error", 'container "{container}" failed: {reason}', "see kubectl logs -c {container}"
+)
+ENDED = check("pod-ended", "error", "it was ended: {reason}", "see kubectl describe pod for its Events")
+STARTING = check("pod-starting", "info", "still starting, and nothing has failed so far")
+NO_GPU = check(
+    "pod-asks-no-gpu",
+    "info",
+    "no container asks for a GPU by a name that doctor knows",
+    "if one should, give it a limit such as nvidia.com/gpu: 1",
+)
+NOT_PATCHED = check(
+    "pod-not-patched",
+    "warning",
+    "the webhook never patched it, so no probe ran",
+    "label the namespace gpu-admission/mode=enforce, check for a gpu-admission/skip annotation, and recreate "
+    "the pod; if both are right, the webhook may have been down: run gpu-admission doctor with no argument",
+)
+NO_PROBE = check(
+    "pod-not-probed",
+    "info",
+    "the webhook patched it, but added no probe",
+    "run gpu-admission check on its manifest for the reason",
+)

@@ -1,0 +1,90 @@
+"""Whether a running container can still open its GPU.
+
+A systemd reload can reset a container's device cgroup. Handles that are open keep working, so only a fresh
+open shows it, and that has to be done with whatever the image has.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from webhook.doctor.checks import Check, Finding, check
+
+REACHABLE = check("gpu-reachable", "ok", 'container "{container}" can open /dev/nvidiactl')
+REVOKED = check(
+    "gpu-revoked",
+    "error",
+    'container "{container}" has lost its GPU: the node no longer lets it open /dev/nvidiactl, as happens when '
+    "systemd reloads ({output})",
+    "recreate the pod to get the GPU back; to stop it recurring, have the node inject GPUs through CDI, or set "
+    "PASS_DEVICE_SPECS=true on the device plugin and create the /dev/char links "
+    "(nvidia-ctk system create-dev-char-symlinks --create-all)",
+)
+ABSENT = check(
+    "gpu-device-absent",
+    "warning",
+    'container "{container}" has no /dev/nvidiactl',
+    "run the pod under the NVIDIA runtime (runtimeClassName), or check the container toolkit on the node; "
+    "Jetson and WSL2 work without this file",
+)
+UNREACHABLE = check(
+    "gpu-unreachable",
+    "error",
+    'container "{container}" cannot reach its GPU: {output}',
+    "for Permission denied, check the file's mode and SELinux; otherwise check the driver on the node",
+)
+NO_TOOL = check(
+    "gpu-check-no-tool",
+    "skipped",
+    'did not check that container "{container}" still reaches its GPU: its image has none of {programs}',
+)
+NOT_RUN = check(
+    "gpu-check-not-run", "skipped", 'did not check that container "{container}" still reaches its GPU: {reason}'
+)
+NOT_ALLOWED = check(
+    "gpu-check-not-allowed",
+    "skipped",
+    "did not check that the GPU is still reachable: you may not exec into the pod",
+    "ask for get and create on pods/exec in this namespace",
+)
+TOO_MANY = check(
+    "gpu-check-limited",
+    "skipped",
+    "checked that the GPU is still reachable in {checked} of {running} running containers",
+    "name a pod to check that one",
+)
+
+
+class Outcome(NamedTuple):
+    exit_code: int | None  # None if the command never started
+    output: str
+
+
+class Checker(NamedTuple):
+    command: tuple[str, ...]  # exits 0 if the GPU is reachable
+    signs: Mapping[str, Check]  # what the output of a failure means
+
+
+CHECKERS = (  # the first that the image has decides
+    Checker(
+        ("sh", "-c", "LC_ALL=C; true < /dev/nvidiactl"),
+        {"operation not permitted": REVOKED, "no such file": ABSENT},
+    ),
+    Checker(("nvidia-smi", "-L"), {"failed to initialize nvml: unknown error": REVOKED}),
+)
+
+_NO_PROGRAM = re.compile(r"executable file.{0,100} not found|exec: .{0,200}no such file")  # runc's and crun's words
+
+
+def reachability(container: str, run: Callable[[tuple[str, ...]], Outcome]) -> Finding:
+    for checker in CHECKERS:
+        exit_code, output = run(checker.command)
+        if exit_code == 0:
+            return REACHABLE.found(container=container)
+        if _NO_PROGRAM.search(output):
+            continue
+        if exit_code is None:
+            return NOT_RUN.found(container=container, reason=output.strip())
+        meaning = next((each for sign, each in checker.signs.items() if sign in output.lower()), UNREACHABLE)
+        return meaning.found(container=container, output=output.strip() or f"exit code {exit_code}")
+    return NO_TOOL.found(container=container, programs=", ".join(checker.command[0] for checker in CHECKERS))

@@ -1,0 +1,148 @@
+"""A workload's story: its pods, those that are gone, and those that it could not create. One cause is told once."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from webhook.doctor.checks import Finding, check
+from webhook.doctor.pod import diagnose, verdict_finding
+from webhook.policy.pod import Json, annotations_of
+from webhook.probe.causes import CAUSES
+from webhook.probe.termination import Report
+from webhook.text import printable
+
+CANNOT_CREATE = check(
+    "workload-cannot-create-pods",
+    "error",
+    "{kind} {name} cannot create pods: {reason}",
+    "raise the quota, or change the template to meet the policy named there; the controller keeps trying",
+)
+NO_PODS = check(
+    "workload-has-no-pods",
+    "info",
+    "{kind} {name} has no pods now",
+    "check whether it is suspended, scaled to zero, finished, or not yet due",
+)
+UNREAD = check("workload-partly-read", "skipped", "could not list {what}, so a cause may be missing")
+
+NAMES_SHOWN = 3
+_PARTICULARS = re.compile(r"\S*\d\S*")  # ids, counts and durations, which differ between pods with one cause
+
+
+class Sighting(NamedTuple):
+    pod: str
+    node: str
+    finding: Finding
+
+    @classmethod
+    def of(cls, pod: Json, finding: Finding) -> "Sighting":
+        return cls(pod["metadata"]["name"], pod["spec"].get("nodeName", ""), finding)
+
+
+def family_of(root: Json, objects: Iterable[Json]) -> list[Json]:
+    """`root`, and all that it owns, however indirectly."""
+    owned = defaultdict(list)
+    for each in objects:
+        for owner in _owners(each):
+            owned[owner].append(each)
+    family = [root]
+    for member in family:
+        family += owned.pop(member["metadata"]["uid"], ())
+    return list({member["metadata"]["uid"]: member for member in family}.values())
+
+
+def pods_in(family: Iterable[Json]) -> list[Json]:
+    return [member for member in family if (member["apiVersion"], member["kind"]) == ("v1", "Pod")]
+
+
+def sightings(family: Sequence[Json], events: Sequence[Json]) -> Iterator[Sighting]:
+    about = _by_subject(events)
+    pods = pods_in(family)
+    for pod in pods:
+        yield from (Sighting.of(pod, finding) for finding in diagnose(pod, about[pod["metadata"]["uid"]]))
+    present = {pod["metadata"]["name"] for pod in pods}
+    recovered = any(pod["status"].get("phase") in ("Running", "Succeeded") for pod in pods)
+    for past in _failed_probes(event for member in family for event in about[member["metadata"]["uid"]]):
+        if past.pod not in present:
+            yield past._replace(finding=past.finding._replace(severity="warning")) if recovered else past
+
+
+def remembered(kind: str, name: str, events: Iterable[Json]) -> list[Sighting]:
+    """The failed probes that Events still tell of, for an object that is gone."""
+    return list(
+        _failed_probes(
+            event
+            for event in events
+            if (kind, name)
+            in ((event["involvedObject"].get("kind"), event["involvedObject"].get("name")), ("Pod", _pod_of(event)))
+        )
+    )
+
+
+def creation_failures(family: Sequence[Json], events: Sequence[Json]) -> Iterator[Finding]:
+    """Events linger, so one counts only if the controller wants pods and has created nothing since."""
+    about = _by_subject(events)
+    for member in family:
+        uid, spec = member["metadata"]["uid"], member.get("spec") or {}
+        failures = [event for event in about[uid] if event.get("reason") == "FailedCreate"]
+        if not failures or spec.get("replicas") == 0 or (member.get("status") or {}).get("completionTime"):
+            continue
+        created = (each["metadata"]["creationTimestamp"] for each in family if uid in _owners(each))
+        if max(created, default="") <= _time(failures[-1]):
+            reason = failures[-1].get("message")
+            yield CANNOT_CREATE.found(kind=member["kind"], name=member["metadata"]["name"], reason=reason)
+
+
+def summarise(seen: Iterable[Sighting]) -> list[Finding]:
+    """One finding for each cause, which names the pods and nodes that it was seen on."""
+    groups = defaultdict(list)
+    for each in seen:
+        cause = _PARTICULARS.sub("", each.finding.message.replace(each.pod, ""))
+        groups[each.finding._replace(message=cause)].append(each)
+    return [_summary(group) for group in groups.values()]
+
+
+def _summary(group: list[Sighting]) -> Finding:
+    places = (_names("pod", (each.pod for each in group)), _names("node", (each.node for each in group)))
+    message = group[0].finding.message
+    return group[0].finding._replace(message=f"{' on '.join(filter(None, places)) or 'a pod'}: {message}")
+
+
+def _names(noun: str, names: Iterable[str]) -> str:
+    distinct = sorted(set(names) - {""})
+    shown = ", ".join(map(printable, distinct[:NAMES_SHOWN])) + (", ..." if len(distinct) > NAMES_SHOWN else "")
+    return f"{len(distinct)} {noun}s ({shown})" if len(distinct) > 1 else shown and f"{noun} {shown}"
+
+
+def _failed_probes(events: Iterable[Json]) -> Iterator[Sighting]:
+    """Anybody in the namespace can write an Event, so it only chooses among the probe's own causes."""
+    for event in events:
+        notes = annotations_of(event)
+        cause = CAUSES.get(notes.get("gpu-admission/code") or "")
+        if event.get("reason") == "GpuProbeFailed" and cause:
+            node = notes.get("gpu-admission/node") or ""
+            message = f"{cause.message} (from an Event; the pod is gone)"
+            report = Report(cause.verdict, cause.code, cause.owner, message, cause.fix, node)
+            yield Sighting(_pod_of(event), node, verdict_finding(report))
+
+
+def _pod_of(event: Json) -> str:
+    subject = event["involvedObject"]
+    own = subject.get("name", "") if subject.get("kind") == "Pod" else ""
+    return annotations_of(event).get("gpu-admission/pod") or own
+
+
+def _by_subject(events: Iterable[Json]) -> defaultdict[str, list[Json]]:
+    about = defaultdict(list)
+    for event in sorted(events, key=_time):
+        about[event["involvedObject"].get("uid", "")].append(event)
+    return about
+
+
+def _time(event: Json) -> str:
+    return str(event.get("lastTimestamp") or event["metadata"]["creationTimestamp"])
+
+
+def _owners(obj: Json) -> list[str]:
+    return [owner["uid"] for owner in obj["metadata"].get("ownerReferences") or ()]
