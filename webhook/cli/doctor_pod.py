@@ -39,10 +39,10 @@ def examine(api: Api, target: str, namespace: str) -> list[Finding]:
         *workload.creation_failures(family, events or ()),
         *workload.summarise([*workload.sightings(family, events or ()), *reached]),
     ]
-    if not pods and unread:  # otherwise they are most likely other workloads' kinds
-        findings.append(workload.UNREAD.found(what=", ".join(unread)))
     if not findings:
         findings.append(workload.NO_PODS.found(kind=resource.kind, name=name))
+    if not pods and unread:  # otherwise they are most likely other workloads' kinds
+        findings.append(workload.UNREAD.found(what=", ".join(unread)))
     if events is None:
         findings.append(workload.UNREAD.found(what="events"))
     if len(running) > EXEC_LIMIT:

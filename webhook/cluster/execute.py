@@ -33,7 +33,7 @@ def execute(api: Api, pod: Object, container: str, command: tuple[str, ...]) -> 
                 result.set_result(_read(socket))
             finally:
                 socket.shutdown()
-        except Exception as error:  # the library passes on socket, TLS, proxy and protocol errors as they are
+        except Exception as error:  # noqa: BLE001 - the library passes on socket, TLS and proxy errors as they are
             result.set_exception(ClusterError(_reason(error), getattr(error, "status_code", None)))
 
     threading.Thread(target=run, daemon=True).start()  # the library's handshake takes no timeout

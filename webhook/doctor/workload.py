@@ -98,7 +98,7 @@ def summarise(seen: Iterable[Sighting]) -> list[Finding]:
     """One finding for each cause, which names the pods and nodes that it was seen on."""
     groups = defaultdict(list)
     for each in seen:
-        cause = _PARTICULARS.sub("", each.finding.message.replace(each.pod, ""))
+        cause = _PARTICULARS.sub("", each.finding.message)
         groups[each.finding._replace(message=cause)].append(each)
     return [_summary(group) for group in groups.values()]
 

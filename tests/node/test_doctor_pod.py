@@ -1,0 +1,67 @@
+"""`doctor POD` against what a real kubelet, containerd and controllers say."""
+
+import json
+
+import pytest
+
+from tests.node.node import PATIENCE
+from tests.support.control_plane import stored
+from tests.support.pods import container, pod, runtime_class
+from tests.support.waiting import wait_for
+
+
+@pytest.fixture
+def doctor(installed, namespace):
+    def finding(target, code):
+        """That finding, once doctor reports it."""
+
+        def look():
+            done = installed.cli("doctor", target, "-n", namespace, "-o", "json")
+            assert done.stdout, done.stderr
+            return next((each for each in json.loads(done.stdout)["findings"] if each["code"] == code), None)
+
+        return wait_for(look, PATIENCE, code, interval=1)
+
+    return finding
+
+
+def sleeper(image="localhost/busybox:1", **spec):
+    return pod(container(gpus=1, image=image, command=["sleep", "inf"]), restartPolicy="Never", **spec)
+
+
+def test_a_running_pod_reaches_its_gpu_until_the_node_revokes_it(installed, namespace, doctor):
+    running = installed.wait_for_phase(stored(installed.create(sleeper(), namespace)), "Running")
+    assert doctor("pod", "gpu-reachable")["severity"] == "ok"
+    installed.revoke_device(running, "app")
+    assert "PASS_DEVICE_SPECS" in doctor("pod", "gpu-revoked")["fix"]
+
+
+def test_a_failed_probe_is_told_with_its_owner_and_node(installed, namespace, doctor):
+    with installed.gpu_fault(env={"STAND_IN_FAULT": "cuInit:214"}):
+        installed.wait_for_phase(stored(installed.create(sleeper(), namespace)), "Failed")
+    message = doctor("pod/pod", "hardware-error")["message"]
+    assert message.startswith(f"pod pod on node {installed.name}: the probe failed, the node's fault")
+
+
+def test_a_missing_handler_is_named(installed, namespace, doctor):
+    absent = stored(installed.create(runtime_class("absent")))
+    try:
+        stored(installed.create(sleeper(runtimeClassName="absent"), namespace))
+        assert '"absent"' in doctor("pod", "pod-no-runtime-handler")["message"]
+    finally:
+        installed.delete(absent)
+
+
+def test_an_image_that_cannot_be_pulled_is_named(installed, namespace, doctor):
+    stored(installed.create(sleeper("localhost/absent:1"), namespace))
+    assert "localhost/absent:1" in doctor("pod", "pod-image-pull")["fix"]
+
+
+def test_a_job_that_a_quota_blocks_says_so(installed, namespace, doctor):
+    installed.kubectl("create", "quota", "gpus", "--hard=requests.nvidia.com/gpu=0", "-n", namespace)
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "gpus", "namespace": namespace}}
+    wait_for(lambda: installed.get(quota)["status"].get("used"), PATIENCE, "the quota to take effect")
+    template = {"spec": sleeper()["spec"]}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "train"}, "spec": {"template": template}}
+    stored(installed.create(job, namespace))
+    assert "exceeded quota: gpus" in doctor("job/train", "workload-cannot-create-pods")["message"]
