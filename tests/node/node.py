@@ -134,6 +134,22 @@ class Node(ControlPlane):
         wait_for(lambda: log.read_text().count("registered") > before, PATIENCE + plugin_delay, "the device plugin")
         wait_for(self._takes_gpu_pods, PATIENCE, "the node's GPUs", interval=0.2)
 
+    @contextmanager
+    def without_device_plugin(self):
+        """Meanwhile the kubelet runs with no device plugin, and the node offers no GPU."""
+
+        def offers_none():
+            allocatable = self.api.get(f"/api/v1/nodes/{self.name}").json()["status"]["allocatable"]
+            return all(allocatable.get(name, "0") == "0" for name in RESOURCES)
+
+        (self.directory / "plugin-delay").write_text("86400")
+        self.run("busybox", "kill", (self.directory / "kubelet.pid").read_text())
+        try:
+            wait_for(offers_none, PATIENCE, "the node's GPUs to go", interval=0.2)
+            yield
+        finally:
+            self.restart_kubelet()
+
     def _prepare(self, token):
         debian = unpacked("busybox-static", "containerd", "containernetworking-plugins", "runc")
         path = [*(tool(name).parent for name in PROGRAMS), debian / "usr/bin", debian / "usr/sbin", debian / "bin"]

@@ -1,7 +1,7 @@
 """The commands and their arguments."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -70,6 +70,22 @@ def serve(
     from webhook.cli.serve import Options, run
 
     run(Options(**options))
+
+
+@app.command()
+def doctor(
+    target: Annotated[str | None, typer.Argument(metavar="[POD | KIND/NAME]", help="Default: the cluster.")] = None,
+    namespace: Annotated[
+        str | None, typer.Option("--namespace", "-n", metavar="NS", help="Where the pods are.")
+    ] = None,
+    output: Annotated[Literal["text", "json"], typer.Option("--output", "-o", help="The format.")] = "text",
+    kubeconfig: Kubeconfig = None,
+    context: Annotated[str | None, typer.Option(metavar="C", help="The kubeconfig's context to use.")] = None,
+) -> None:
+    """Say why this cluster, pod or workload has no working GPU."""
+    from webhook.cli.doctor import run
+
+    raise typer.Exit(run(target, namespace, output, kubeconfig, context))
 
 
 @app.command(add_help_option=False, context_settings={"allow_extra_args": True, "ignore_unknown_options": True})

@@ -1,0 +1,105 @@
+"""Fetch what `doctor` asks of a cluster. It only reads, apart from one pod sent as a dry run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+
+from webhook.cluster import reduce
+from webhook.cluster.api import Api, ClusterError, Object, Params
+from webhook.cluster.facts import DRA_VERSIONS
+from webhook.doctor.source import RefusedError
+from webhook.policy.facts import DeviceClasses, RuntimeClass
+
+NAME = "gpu-admission"  # of the registration and the ConfigMap, whatever the release is called
+
+
+class Survey:
+    """A `doctor.source.Source`. With a namespace, it looks at the pods and Events of that one alone."""
+
+    def __init__(self, api: Api, namespace: str | None = None) -> None:
+        self.was_allowed = False  # whether the caller's rights covered any request at all
+        self._api = api
+        self._scope = f"/namespaces/{namespace}" if namespace else ""
+
+    def nodes(self) -> Iterator[Object]:
+        return self._list("/api/v1/nodes")
+
+    def resource_slices(self) -> Iterator[Object]:
+        return self._list_dra("/resourceslices")
+
+    def daemon_sets(self) -> Iterator[Object]:
+        return self._list("/apis/apps/v1/daemonsets")
+
+    def namespaces(self) -> Iterator[Object]:
+        return self._list("/api/v1/namespaces")
+
+    def pods(self, labels: str) -> Iterator[Object]:
+        return self._list(f"/api/v1{self._scope}/pods", {"labelSelector": labels})
+
+    def events(self, labels: str) -> Iterator[Object]:
+        return self._list(f"/api/v1{self._scope}/events", {"labelSelector": labels})
+
+    def endpoint_slices(self, namespace: str, service: str) -> Iterator[Object]:
+        path = f"/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices"
+        return self._list(path, {"labelSelector": f"kubernetes.io/service-name={service}"})
+
+    def runtime_classes(self) -> dict[str, RuntimeClass]:
+        classes = self._list("/apis/node.k8s.io/v1/runtimeclasses")
+        return {each["metadata"]["name"]: reduce.runtime_class(each) for each in classes}
+
+    def claims(self) -> DeviceClasses:
+        return {_key(each): reduce.claim_classes(each) for each in self._list_dra(f"{self._scope}/resourceclaims")}
+
+    def claim_templates(self) -> DeviceClasses:
+        templates = self._list_dra(f"{self._scope}/resourceclaimtemplates")
+        return {_key(each): reduce.template_classes(each) for each in templates}
+
+    def registration(self) -> Object | None:
+        return self._get(f"/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/{NAME}")
+
+    def config_text(self, namespace: str) -> str:
+        config_map = self._get(f"/api/v1/namespaces/{namespace}/configmaps/{NAME}") or {}
+        return str((config_map.get("data") or {}).get("config.yaml", ""))
+
+    def dry_run(self, pod: Object, namespace: str) -> Object:
+        try:
+            return self._api.create(f"/api/v1/namespaces/{namespace}/pods", pod, {"dryRun": "All"})
+        except ClusterError as error:  # admission refuses with any status that it likes
+            raise RefusedError(error) from error
+
+    def _get(self, path: str) -> Object | None:
+        with suppress(_AbsentError), self._asking():
+            return self._api.get(path)
+        return None
+
+    def _list(self, path: str, params: Params | None = None) -> Iterator[Object]:
+        with self._asking():
+            yield from self._api.list(path, params)
+
+    def _list_dra(self, path: str) -> Iterator[Object]:
+        """From the newest version that is served; nothing in a cluster without DRA."""
+        for version in DRA_VERSIONS:
+            with suppress(_AbsentError):
+                yield from self._list(f"/apis/resource.k8s.io/{version}{path}")
+                return
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        try:
+            yield
+        except ClusterError as error:
+            if error.status == HTTPStatus.FORBIDDEN:
+                raise RefusedError(str(error).rpartition("is forbidden: ")[2]) from error
+            if error.status == HTTPStatus.NOT_FOUND:
+                self.was_allowed = True
+                raise _AbsentError(str(error), error.status) from error
+            raise
+        self.was_allowed = True
+
+
+class _AbsentError(ClusterError):
+    """No such object, or no such API."""
+
+
+def _key(item: Object) -> tuple[str, str]:
+    return item["metadata"]["namespace"], item["metadata"]["name"]

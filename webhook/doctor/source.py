@@ -1,0 +1,46 @@
+"""What the cluster-wide checks read, and what they say when they may not."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
+
+from webhook.doctor.checks import Finding, check
+from webhook.policy.facts import DeviceClasses, RuntimeClass
+from webhook.policy.pod import Json
+
+SKIPPED = check("check-skipped", "skipped", "did not check {what}: {cause}")
+
+_NAMES_SHOWN = 3
+
+
+class RefusedError(Exception):
+    """The API server would not answer this one question."""
+
+
+class Source(Protocol):
+    """A cluster. Collections arrive a page at a time, and any call may raise RefusedError."""
+
+    def nodes(self) -> Iterable[Json]: ...
+    def resource_slices(self) -> Iterable[Json]: ...
+    def daemon_sets(self) -> Iterable[Json]: ...
+    def namespaces(self) -> Iterable[Json]: ...
+    def pods(self, labels: str) -> Iterable[Json]: ...
+    def events(self, labels: str) -> Iterable[Json]: ...
+    def endpoint_slices(self, namespace: str, service: str) -> Iterable[Json]: ...
+    def runtime_classes(self) -> dict[str, RuntimeClass]: ...
+    def claims(self) -> DeviceClasses: ...
+    def claim_templates(self) -> DeviceClasses: ...
+    def registration(self) -> Json | None: ...
+    def dry_run(self, pod: Json, namespace: str) -> Json: ...
+
+
+def or_skipped(what: str, findings: Iterable[Finding]) -> Iterator[Finding]:
+    try:
+        yield from findings
+    except RefusedError as refusal:
+        yield SKIPPED.found(what=what, cause=refusal)
+
+
+def some(names: Sequence[str]) -> str:
+    """A list that stays one line in a cluster of any size."""
+    shown, rest = ", ".join(names[:_NAMES_SHOWN]), len(names) - _NAMES_SHOWN
+    return f"{shown} and {rest} more" if rest > 0 else shown
