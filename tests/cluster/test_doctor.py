@@ -1,0 +1,207 @@
+"""`doctor` with no argument, against a real API server whose Nodes have no machine behind them."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from tests.support.chart import NAME, NAMESPACE, registered
+from tests.support.control_plane import ControlPlane, stored
+from tests.support.pods import container, gpu_pod, pod, runtime_class
+from tests.support.tools import tool
+from tests.support.waiting import wait_for
+from tests.support.webhook import Webhook
+from webhook.cli.app import app
+from webhook.policy.config import Config
+from webhook.policy.engine import decide
+from webhook.probe.causes import CAUSES
+from webhook.probe.termination import render
+
+GPU = {"nvidia.com/gpu": 1}
+PCI = {"feature.node.kubernetes.io/pci-10de.present": "true"}
+MODE = "gpu-admission/mode"
+
+
+@pytest.fixture(scope="module")
+def cluster(kubernetes_programs, tmp_path_factory):
+    """Not the shared one: doctor sees all that other tests leave behind."""
+    with ControlPlane(tmp_path_factory.mktemp("cluster")) as control_plane:
+        yield control_plane
+
+
+@pytest.fixture(scope="module")
+def webhook(tmp_path_factory):
+    with Webhook(tmp_path_factory.mktemp("webhook")) as running:
+        yield running
+
+
+@pytest.fixture
+def keep(cluster):
+    """Deletes a stored object after the test."""
+    with ExitStack() as stack:
+
+        def until_the_end(obj):
+            stack.callback(cluster.api.delete, cluster.path(obj), params={"gracePeriodSeconds": 0})
+            return obj
+
+        yield until_the_end
+
+
+def doctor(kubeconfig, *args):
+    return CliRunner().invoke(app, ["doctor", f"--kubeconfig={kubeconfig}", *args], catch_exceptions=False)
+
+
+def findings(kubeconfig, *args):
+    return {each["code"]: each for each in json.loads(doctor(kubeconfig, "-ojson", *args).stdout)["findings"]}
+
+
+def problems(cluster):
+    """In order, leaving out that most of these tests register no webhook."""
+    found = findings(cluster.kubeconfig)
+    return [code for code, each in found.items() if each["severity"] != "info" and code != "webhook-not-registered"]
+
+
+def create(cluster, version, kind, name, namespace=None, metadata=None, **fields):
+    obj = {"apiVersion": version, "kind": kind, "metadata": {"name": name, **(metadata or {})}, **fields}
+    return stored(cluster.create(obj, namespace))
+
+
+def test_each_mended_link_uncovers_the_next(cluster, keep):
+    node = keep(cluster.node())
+    assert problems(cluster) == ["pci-label-missing", "device-plugin-missing", "no-allocatable-gpus"]
+    cluster.patch(node, {"metadata": {"labels": PCI}})
+    assert problems(cluster) == ["device-plugin-missing", "no-allocatable-gpus"]
+    labels = {"app": "plugin"}
+    template = {"metadata": {"labels": labels}, "spec": pod(container())["spec"]}
+    spec = {"selector": {"matchLabels": labels}, "template": template}
+    plugin = keep(create(cluster, "apps/v1", "DaemonSet", "nvidia-device-plugin", spec=spec))
+    cluster.patch(plugin, {"status": {"desiredNumberScheduled": 1}}, "status")
+    assert problems(cluster) == ["device-plugin-not-ready", "no-allocatable-gpus"]
+    cluster.patch(plugin, {"status": {"numberReady": 1}}, "status")
+    assert problems(cluster) == ["no-allocatable-gpus"]
+    cluster.patch(node, {"status": {"allocatable": GPU, "runtimeHandlers": [{"name": "runc"}]}}, "status")
+    assert problems(cluster) == []
+    keep(stored(cluster.create(runtime_class())))
+    assert problems(cluster) == ["runtime-handler-missing"]
+
+
+@pytest.mark.parametrize(
+    ("key", "expected"),
+    [
+        ("nvidia.com/gpu", []),
+        ("sku", ["taints-not-tolerated"]),
+        ("node.kubernetes.io/unschedulable", ["gpu-nodes-unavailable"]),
+    ],
+)
+def test_gpus_with_no_labels_or_runtime_class_are_judged_by_their_taints_alone(cluster, keep, key, expected):
+    keep(cluster.node(resources=GPU, taints=[{"key": key, "effect": "NoSchedule"}]))
+    assert problems(cluster) == expected
+
+
+def test_gpus_offered_through_dra_need_no_device_plugin(cluster, keep):
+    if cluster.version < (1, 34):
+        pytest.skip("resource.k8s.io/v1 came with Kubernetes 1.34")
+    keep(cluster.node("dra", labels=PCI))
+    pool = {"name": "dra", "generation": 1, "resourceSliceCount": 1}
+    spec = {"driver": "gpu.nvidia.com", "nodeName": "dra", "pool": pool, "devices": [{"name": "gpu-0"}]}
+    keep(create(cluster, "resource.k8s.io/v1", "ResourceSlice", "dra", spec=spec))
+    assert problems(cluster) == []
+    keep(cluster.node(labels=PCI))
+    assert problems(cluster) == ["gpu-node-offers-none"]
+
+
+def test_a_healthy_install_passes_until_a_pod_slips_past(cluster, webhook, keep):
+    keep(cluster.node(resources=GPU))
+    keep(stored(cluster.create(runtime_class())))
+    namespace = cluster.namespace({MODE: "enforce"})
+    with registered(cluster, webhook) as registration:
+        keep(stored(cluster.create(gpu_pod(name="patched"), namespace)))
+        keep(stored(cluster.create(pod(container(), name="cpu"), namespace)))
+        keep(stored(cluster.create(gpu_pod(name="elsewhere"))))
+        assert (doctor(cluster.kubeconfig).exit_code, problems(cluster)) == (0, [])
+        assert "webhook-answers" in findings(cluster.kubeconfig)
+
+        for entry in registration["webhooks"]:
+            del entry["clientConfig"]["caBundle"]
+        cluster.patch(registration, registration)
+        wait_for(lambda: "labels" not in stored(cluster.create(gpu_pod(), namespace, dry_run=True))["metadata"])
+        keep(stored(cluster.create(gpu_pod(name="slipped"), namespace)))
+        assert problems(cluster) == ["certificate-unusable", "webhook-not-reached", "webhook-down", "pods-slipped-past"]
+        assert f": {namespace}/slipped slipped" in findings(cluster.kubeconfig)["pods-slipped-past"]["message"]
+
+
+def test_the_installed_config_and_mistyped_labels_are_read(cluster, webhook, keep):
+    keep(cluster.node(resources={"example.com/gpu": 1}))
+    cluster.namespace({MODE: "enfroce"}, "wrong-value")
+    cluster.namespace({"gpu-admision/mode": "enforce"}, "wrong-key")
+    with registered(cluster, webhook):
+        data = {"config.yaml": "gpuResources: [example.com/gpu]"}
+        config = keep(create(cluster, "v1", "ConfigMap", NAME, NAMESPACE, data=data))
+        found = findings(cluster.kubeconfig)
+        cluster.patch(config, {"data": {"config.yaml": "gpuResorces: []"}})
+        assert "gpuResorces" in findings(cluster.kubeconfig)["config-invalid"]["message"]
+    for name, key in ("wrong-value", MODE), ("wrong-key", "gpu-admision/mode"):
+        cluster.kubectl("label", "namespace", name, f"{key}-")
+    assert "example.com/gpu" in found["gpus-allocatable"]["message"]
+    assert 'did you mean "enforce"?' in found["namespace-mode-mistyped"]["message"]
+    assert "wrong-key" in found["namespace-label-mistyped"]["message"]
+
+
+@pytest.mark.parametrize(("code", "blamed"), [("driver-hung", True), ("compute-capability-missing", False)])
+def test_a_node_is_blamed_for_its_own_repeated_faults_even_when_a_pod_is_gone(cluster, keep, code, blamed):
+    keep(stored(cluster.create(runtime_class())))
+    namespace = cluster.namespace()
+
+    def event(name, about):
+        annotations = {"gpu-admission/node": "gpu-7", "gpu-admission/code": code, "gpu-admission/pod": about}
+        metadata = {"labels": {"gpu-admission/event": "probe"}, "annotations": annotations}
+        involved = {"kind": "Pod", "namespace": namespace, "name": about}
+        keep(
+            create(cluster, "v1", "Event", name, namespace, metadata, reason="GpuProbeFailed", involvedObject=involved)
+        )
+
+    failed = keep(stored(cluster.create(decide(gpu_pod(nodeName="gpu-7"), namespace, Config()).pod, namespace)))
+    ended = {"terminated": {"exitCode": 81, "message": render(CAUSES[code], "another-node")}}
+    cluster.patch(failed, {"status": {"initContainerStatuses": [{"name": "cuda-probe", "state": ended}]}}, "status")
+    assert "no-node-fails-probes" in findings(cluster.kubeconfig)
+    event("on-a-deleted-pod", "gone")
+    event("on-its-owner", "gone")
+    message = findings(cluster.kubeconfig).get("node-fails-probes", {}).get("message", "")
+    assert ("2 failed on the node gpu-7" in message) == blamed
+
+
+def test_no_rights_is_one_line_and_partial_rights_skip_checks(cluster, keep):
+    keep(cluster.node(resources=GPU))
+    namespace = cluster.namespace()
+    kubeconfig = cluster.kubeconfig_for(namespace, "default")
+    refused = doctor(kubeconfig)
+    assert (refused.exit_code, refused.stdout, refused.stderr.count("\n")) == (2, "", 1)
+
+    cluster.kubectl("create", "clusterrole", "nodes", "--verb=list", "--resource=nodes")
+    cluster.kubectl("create", "clusterrolebinding", "n", "--clusterrole=nodes", f"--serviceaccount={namespace}:default")
+    wait_for(lambda: doctor(kubeconfig).exit_code == 0)
+    lines = doctor(kubeconfig).stdout.splitlines()
+    assert any(line.startswith("ok") and "allocatable GPUs" in line for line in lines)
+    assert any(line.startswith("skipped") and '"runtimeclasses"' in line for line in lines)
+
+
+@pytest.mark.parametrize("flag", ["--context=nowhere", "--namespace=../x", "--kubeconfig=/no/such/file"])
+def test_bad_input_is_one_line(cluster, flag):
+    done = doctor(cluster.kubeconfig, flag)
+    assert (done.exit_code, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+
+
+def test_kubectl_runs_it_as_a_plugin_with_plain_output_in_a_pipe(cluster):
+    env = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}", "KUBECONFIG": str(cluster.kubeconfig)}
+    done = subprocess.run([tool("kubectl"), "gpu-admission", "doctor"], env=env, capture_output=True, text=True)
+    lines = done.stdout.splitlines()
+    assert done.returncode == 1, done.stderr
+    assert lines[0].endswith("[pci-label-missing]")
+    assert lines[1].lstrip().startswith("fix: ")
+    assert lines[-1].startswith("first broken link: PCI label")
+    assert "\x1b" not in done.stdout
