@@ -38,35 +38,122 @@ GPU_READY = _register(
     fix="",
 )
 
+# There is no driver library, or the wrong one.
 DRIVER_NOT_INJECTED = _register(
     "failed", "driver-not-injected", "unknown",
-    message="nothing put the NVIDIA driver into this container",
-    fix="run the pod under the NVIDIA runtime (runtimeClassName) with compute in "
-    "NVIDIA_DRIVER_CAPABILITIES; if it already is, check the NVIDIA container toolkit and the device "
-    "plugin on the node",
+    message="NVIDIA_VISIBLE_DEVICES is set, but nothing injected the driver or the device files: no NVIDIA runtime "
+    "acted on it",
+    fix="check the pod's runtimeClassName, then that the node's NVIDIA container toolkit runs and accepts that "
+    "variable. GKE has no NVIDIA runtime: its device plugin mounts the driver only for containers that ask "
+    "for nvidia.com/gpu",
+)
+GPU_NOT_ASSIGNED = _register(
+    "failed", "gpu-not-assigned", "unknown",
+    message="nothing injected the driver or the device files, and NVIDIA_VISIBLE_DEVICES asks for no GPU",
+    fix="ask for a GPU in resources.limits and leave that variable to the device plugin; if the container does, "
+    "check the device plugin, the NVIDIA container toolkit and the runtime's CDI support on the node",
+)
+COMPUTE_CAPABILITY_MISSING = _register(
+    "failed", "compute-capability-missing", "pod",
+    message="the NVIDIA runtime left out libcuda.so.1, because NVIDIA_DRIVER_CAPABILITIES lacks compute",
+    fix="add compute to NVIDIA_DRIVER_CAPABILITIES",
+)
+DRIVER_LIBRARIES_MISSING = _register(
+    "failed", "driver-libraries-missing", "unknown",
+    message="the GPU's device files are here, but nothing injected the driver's libraries",
+    fix="check the pod's runtimeClassName, then the node's driver install and NVIDIA container toolkit. On GKE, "
+    "check that the driver installer has finished and that /usr/local/nvidia is mounted",
 )
 STUB_LIBRARY = _register(
     "failed", "stub-library", "pod",
     message="libcuda.so.1 is the CUDA toolkit's link-time stub, not the driver",
     fix="take the stubs directory off LD_LIBRARY_PATH and out of the image's loader configuration",
 )
-NO_DEVICE = _register(
-    "failed", "no-device", "unknown",
-    message="the driver loaded but offers no usable GPU",
-    fix="check that CUDA_VISIBLE_DEVICES does not hide the pod's GPUs; then run nvidia-smi on the node, "
-    "and look for a lost GPU or for MIG mode with no instance",
+COMPAT_LIBRARY_UNSUITABLE = _register(
+    "failed", "compat-library-unsuitable", "pod",
+    message="the container's cuda-compat library does not suit the node's driver or GPU",
+    fix="take the compat directory off LD_LIBRARY_PATH and out of the image's loader configuration",
 )
 DRIVER_MISMATCH = _register(
     "failed", "driver-mismatch", "unknown",
-    message="the driver library does not suit the node's kernel module or GPU",
-    fix="reboot the node if its driver was upgraded; otherwise take the cuda-compat library off the "
-    "container's library path",
+    message="the driver library and the node's kernel module are different versions",
+    fix="reboot the node if its driver was upgraded; otherwise remove the image's own copy of libcuda",
 )
+FORWARD_COMPAT_UNSUPPORTED = _register(
+    "failed", "forward-compat-unsupported", "unknown",
+    message="the driver library is newer than the node's kernel module, which this GPU does not support",
+    fix="remove cuda-compat from the image, or upgrade the node's driver and reboot",
+)
+REBOOT_NEEDED = _register(
+    "failed", "reboot-needed", "node",
+    message="the node's driver was upgraded, but the old kernel module is still loaded",
+    fix="drain and reboot the node, and keep unattended upgrades away from the NVIDIA packages",
+)
+
+# The driver finds no GPU.
+DEVICES_HIDDEN = _register(
+    "failed", "devices-hidden", "pod",
+    message="CUDA_VISIBLE_DEVICES hides the container's GPUs",
+    fix="unset CUDA_VISIBLE_DEVICES: a container sees only its own GPUs, numbered from 0",
+)
+DEVICE_FILES_MISSING = _register(
+    "failed", "device-files-missing", "unknown",
+    message="the driver's libraries are here, but nothing injected the GPU's device files",
+    fix="check that the container asks for a GPU and NVIDIA_VISIBLE_DEVICES is not none; then check the NVIDIA "
+    "container toolkit on the node, and its no-cgroups setting",
+)
+DEVICE_REVOKED = _register(
+    "failed", "device-revoked", "node",
+    message="the container's device cgroup denies the GPU, as happens after a systemd reload on the node",
+    fix="recreate the pod. On the node, inject GPUs through CDI, or set PASS_DEVICE_SPECS=true on the device "
+    "plugin and create the /dev/char links (nvidia-ctk system create-dev-char-symlinks --create-all)",
+)
+DEVICE_WITHOUT_DRIVER = _register(
+    "failed", "device-without-driver", "node",
+    message="no kernel driver answers behind the GPU's device file",
+    fix="on the node, load the nvidia module and look for NVRM lines in dmesg; then restart the device plugin",
+)
+KERNEL_MODULE_NOT_LOADED = _register(
+    "failed", "kernel-module-not-loaded", "node",
+    message="the nvidia kernel module is not loaded",
+    fix="on the node, run modprobe nvidia; if that fails, rebuild the module for the running kernel, and check "
+    "Secure Boot and that nouveau is off",
+)
+MIG_WITHOUT_INSTANCE = _register(
+    "failed", "mig-without-instance", "node",
+    message="the GPU is in MIG mode, but the container has no MIG instance",
+    fix="create instances on the node and offer them (the device plugin's MIG strategy), or turn MIG off "
+    "(nvidia-smi -mig 0)",
+)
+GPU_LOST = _register(
+    "failed", "gpu-lost", "node",
+    message="a GPU has fallen off the bus",
+    fix="drain and reboot the node; if dmesg shows Xid 79 again, check the GPU's power, cooling and seating",
+)
+INVALID_DEVICE = _register(
+    "failed", "invalid-device", "unknown",
+    message="the driver lists a GPU that it cannot use; one broken GPU can stop them all",
+    fix="check CUDA_VISIBLE_DEVICES; then run nvidia-smi on the node, and look for Xid lines in dmesg",
+)
+NO_DEVICE = _register(
+    "failed", "no-device", "unknown",
+    message="the driver loaded but offers no usable GPU",
+    fix="check that CUDA_VISIBLE_DEVICES does not hide the pod's GPUs; then run nvidia-smi on the node, and look "
+    "for a lost GPU or for MIG mode with no instance",
+)
+
+# The node's driver or hardware is sick.
 DRIVER_INIT_FAILED = _register(
     "failed", "driver-init-failed", "node",
-    message="the node's driver is not in a state to run CUDA",
-    fix="on the node, check that nvidia-uvm is loaded and /dev/nvidia-uvm exists, turn on persistence mode"
-    " (nvidia-smi -pm 1), and look for NVRM lines in dmesg",
+    message="the node's driver could not initialise CUDA, though nvidia-smi may work",
+    fix="on the node, turn on persistence mode (nvidia-persistenced, or nvidia-smi -pm 1), check that "
+    "/dev/nvidia-uvm exists (nvidia-modprobe -u -c 0), and look for NVRM lines in dmesg",
+)
+UVM_UNAVAILABLE = _register(
+    "failed", "uvm-unavailable", "node",
+    message="CUDA failed as it does when the nvidia-uvm module is missing or wedged",
+    fix="on the node, reload it (rmmod nvidia_uvm; modprobe nvidia_uvm) or reboot, check that /dev/nvidia-uvm "
+    "exists, and turn on persistence mode",
 )
 SYSTEM_NOT_READY = _register(
     "failed", "system-not-ready", "node",
@@ -75,8 +162,13 @@ SYSTEM_NOT_READY = _register(
 )
 HARDWARE_ERROR = _register(
     "failed", "hardware-error", "node",
-    message="the GPU reports an uncorrectable memory or NVLink error",
+    message="the GPU reports an uncorrectable memory (ECC) error",
     fix="drain the node, look for Xid lines in dmesg, and reset or replace the GPU",
+)
+NVLINK_ERROR = _register(
+    "failed", "nvlink-error", "node",
+    message="the GPU reports an uncorrectable NVLink error",
+    fix="drain the node, read the link counters (nvidia-smi nvlink -e), and reset the GPUs or reseat the link",
 )
 WRONG_RESULT = _register(
     "failed", "wrong-result", "node",
@@ -95,6 +187,7 @@ DRIVER_CRASHED = _register(
     fix="look for NVRM lines in the node's dmesg, and reinstall the driver if this repeats",
 )
 
+# The check could not run, which proves nothing.
 DRIVER_UNLOADABLE = _register(
     "inconclusive", "driver-unloadable", "unknown",
     message="the driver library is there, but the probe could not load it",
@@ -112,8 +205,13 @@ GPU_MEMORY_FULL = _register(
 )
 GPU_BUSY = _register(
     "inconclusive", "gpu-busy", "unknown",
-    message="the GPU is in exclusive mode, or its MPS daemon did not take the probe",
-    fix="if the workload fails too, check the compute mode and the MPS control daemon on the node",
+    message="the GPU is unavailable, usually because it is in exclusive mode and another process holds it",
+    fix="if the workload fails too, check the compute mode and the GPU's processes with nvidia-smi on the node",
+)
+MPS_UNAVAILABLE = _register(
+    "inconclusive", "mps-unavailable", "unknown",
+    message="the MPS daemon did not take the probe as a client",
+    fix="if the workload fails too, check the node's MPS control daemon, its client limit and its pipe directory",
 )
 JIT_UNAVAILABLE = _register(
     "inconclusive", "jit-unavailable", "unknown",

@@ -1,7 +1,6 @@
 """Exercise every GPU through the CUDA driver API. Any call may hang or crash, so only a child runs this."""
 
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from ctypes import (
     CDLL,
@@ -20,10 +19,8 @@ from ctypes import (
 )
 
 from webhook.probe import kernel
-from webhook.probe.evidence import Device, Failure
-
-# Takes fields of Evidence, and gets them to the parent before it returns.
-Record = Callable[..., None]
+from webhook.probe.evidence import Device, Failure, Record
+from webhook.probe.surroundings import loaded_file
 
 # GKE mounts the driver at the second, where the loader of most images does not look.
 LIBRARIES = ("libcuda.so.1", "/usr/local/nvidia/lib64/libcuda.so.1")
@@ -33,9 +30,11 @@ JIT_LIBRARY = "libnvidia-ptxjitcompiler.so.1"
 SIGNATURES: dict[str, list[type]] = {
     "cuInit": [c_uint],
     "cuGetErrorName": [c_int, POINTER(c_char_p)],
+    "cuDriverGetVersion": [POINTER(c_int)],
     "cuDeviceGetCount": [POINTER(c_int)],
     "cuDeviceGet": [POINTER(c_int), c_int],
     "cuDeviceGetName": [c_char_p, c_int, c_int],
+    "cuDeviceTotalMem_v2": [POINTER(c_size_t), c_int],
     "cuDevicePrimaryCtxRetain": [POINTER(c_void_p), c_int],
     "cuDevicePrimaryCtxRelease_v2": [c_int],
     "cuCtxSetCurrent": [c_void_p],
@@ -65,8 +64,13 @@ class Driver:
     def __call__(self, call: str, *arguments: object) -> None:
         if result := self._invoke(call, *arguments):
             name = c_char_p()
-            self._invoke("cuGetErrorName", result, byref(name))
+            self.ask("cuGetErrorName", result, byref(name))
             raise CallError(Failure(call, result, (name.value or b"").decode(errors="replace")))
+
+    def ask(self, call: str, *arguments: object) -> None:
+        """A call that only describes, so its failure is no fault."""
+        with suppress(AttributeError):  # a sharing layer's libcuda may lack it
+            self._invoke(call, *arguments)
 
     def _invoke(self, call: str, *arguments: object) -> int:
         function = getattr(self._library, call)
@@ -77,23 +81,27 @@ class Driver:
         return result
 
 
-def exercise(record: Record) -> None:
+def exercise(record: Record) -> bool:
+    """Whether there were GPUs and every call succeeded."""
     os.environ["CUDA_CACHE_DISABLE"] = "1"  # the JIT's cache wants a writable home
     library = _load(record)
     if library is None:
-        return
+        return False
     driver = Driver(library, record)
-    count = c_int()
+    version, count = c_int(), c_int()
     try:
         driver("cuInit", 0)
         driver("cuDeviceGetCount", byref(count))
     except CallError as error:
         record(failure=error.failure)
-        return
+        return False
+    driver.ask("cuDriverGetVersion", byref(version))
+    record(cuda_version=version.value)
     devices: tuple[Device, ...] = ()
     for ordinal in range(count.value):
         devices += (_check_device(driver, ordinal),)
         record(devices=devices)
+    return bool(devices) and not any(device.failure for device in devices)
 
 
 def _load(record: Record) -> CDLL | None:
@@ -110,17 +118,18 @@ def _load(record: Record) -> CDLL | None:
             # The driver opens its JIT by bare name, which off the search path finds only a loaded copy.
             with suppress(OSError):
                 CDLL(f"{directory}/{JIT_LIBRARY}")
-        record(pending_call="", library=name)
+        record(pending_call="", library=name, library_path=loaded_file("libcuda.so"))
         return library
     return None
 
 
 def _check_device(driver: Driver, ordinal: int) -> Device:
-    handle, context, model = c_int(), c_void_p(), create_string_buffer(256)
+    handle, context, model, memory = c_int(), c_void_p(), create_string_buffer(256), c_size_t()
     failure, wrong_values = None, 0
     try:
         driver("cuDeviceGet", byref(handle), ordinal)
         driver("cuDeviceGetName", model, len(model), handle)
+        driver.ask("cuDeviceTotalMem_v2", byref(memory), handle)
         driver("cuDevicePrimaryCtxRetain", byref(context), handle)
         try:
             driver("cuCtxSetCurrent", context)
@@ -132,7 +141,7 @@ def _check_device(driver: Driver, ordinal: int) -> Device:
                 driver("cuDevicePrimaryCtxRelease_v2", handle)
     except CallError as error:
         failure = error.failure
-    return Device(ordinal, model.value.decode(errors="replace"), failure, wrong_values)
+    return Device(ordinal, model.value.decode(errors="replace"), failure, wrong_values, memory.value)
 
 
 def _run_kernel(driver: Driver) -> int:

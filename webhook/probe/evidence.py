@@ -1,6 +1,10 @@
 """What the probe saw: plain values, with no judgement in them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
+
+# Takes fields of Evidence, and gets them to the parent before it returns.
+Record = Callable[..., None]
 
 
 class Failure(NamedTuple):
@@ -16,14 +20,33 @@ class Device(NamedTuple):
     model: str = ""
     failure: Failure | None = None
     wrong_values: int = 0
+    memory_bytes: int = 0
+
+
+class Nvml(NamedTuple):
+    """The management library's view. It need not number GPUs as CUDA does."""
+
+    errors: tuple[int, ...] = ()  # each nvmlReturn_t that was not success
+    driver_version: str = ""
+    gpus: int = 0
+    without_persistence: int = 0
+    without_mig_instance: int = 0  # in MIG mode, with no instance that this container can see
 
 
 class Evidence(NamedTuple):
+    environment: tuple[tuple[str, str], ...] = ()  # the variables that steer the driver, where set
     library: str = ""  # the name that loaded
+    library_path: str = ""  # the file behind that name
     load_errors: tuple[tuple[str, str], ...] = ()  # (name, the loader's words) for each that did not
+    cuda_version: int = 0  # 1000 * major + 10 * minor
     failure: Failure | None = None  # before any device was reached
     devices: tuple[Device, ...] = ()
-    file_errors: tuple[tuple[str, int], ...] = ()  # (device file, errno), looked at after a failure
+    device_files: tuple[tuple[str, int], ...] = ()  # (name in /dev, errno or 0), opened after a failure
+
+    # These only explain, and stay None if looking took too long.
+    kernel_module: bool | None = None
+    nvml: Nvml | None = None  # also None without the library
+    capabilities: tuple[str, ...] | None = None  # those whose library is here
 
     finished: bool = False
     pending_call: str = ""  # entered and not returned from

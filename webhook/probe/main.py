@@ -6,9 +6,10 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from webhook.probe import causes, termination
+from webhook.probe import causes, remarks, termination
 from webhook.probe.causes import Cause
 from webhook.probe.diagnosis import diagnose
+from webhook.probe.evidence import Evidence
 from webhook.probe.gather import gather
 
 # By owner, for a Job's podFailurePolicy: past sysexits.h (64 to 78), short of the shell's (126 and up).
@@ -17,8 +18,10 @@ EXIT_CODES = {"pod": 80, "node": 81, "unknown": 82}
 
 def main(argv: Sequence[str]) -> int:
     options = _parser().parse_args(argv)
+    evidence = Evidence()
     try:
-        cause = diagnose(gather(options.timeout))
+        evidence = gather(options.timeout)
+        cause = diagnose(evidence)
     except Exception as error:  # noqa: BLE001 - a bug of ours must not stop a pod
         cause = causes.PROBE_ERROR.seen(repr(error))
 
@@ -27,7 +30,7 @@ def main(argv: Sequence[str]) -> int:
     if options.termination_log:
         _save(message, options.termination_log)
     with suppress(OSError):  # the exit code is the verdict, whether or not anybody is reading
-        print(_json(cause, node) if options.output == "json" else message.rstrip(), flush=True)
+        print(_json(cause, node, evidence) if options.output == "json" else message.rstrip(), flush=True)
     return EXIT_CODES[cause.owner] if cause.verdict == "failed" and options.on_failure == "fail" else 0
 
 
@@ -61,7 +64,15 @@ def _save(message: str, path: str) -> None:
         print(f"cannot write the termination message: {error}", file=sys.stderr)
 
 
-def _json(cause: Cause, node: str) -> str:
+def _json(cause: Cause, node: str, evidence: Evidence) -> str:
     import json  # a pod's probe prints text, and should not pay for this
 
-    return json.dumps({**cause._asdict(), "node": node}, indent=2)
+    details = {"node": node, "warnings": list(remarks.warnings(evidence, cause)), "evidence": _plain(evidence)}
+    return json.dumps(cause._asdict() | details, indent=2)
+
+
+def _plain(value: object) -> object:
+    """With records as objects, where JSON would make lists of them."""
+    if hasattr(value, "_asdict"):
+        return {name: _plain(field) for name, field in value._asdict().items()}
+    return [_plain(item) for item in value] if isinstance(value, tuple) else value

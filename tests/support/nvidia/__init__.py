@@ -1,4 +1,4 @@
-"""A stand-in CUDA driver for machines with no GPU, built against NVIDIA's own header.
+"""A stand-in CUDA driver for machines with no GPU, built against NVIDIA's own headers.
 
 NVIDIA's files are under NVIDIA's licence, so they are fetched into the cache and never committed.
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 from tests.support.tools import Unavailable, conda_prefix
 
 SOURCES = Path(__file__).parent
+LIBRARIES = {"libcuda.c": "libcuda.so.1", "ptx.c": "libnvidia-ptxjitcompiler.so.1", "nvml.c": "libnvidia-ml.so.1"}
 
 
 def stub_library() -> Path:
@@ -17,16 +18,35 @@ def stub_library() -> Path:
     return _toolkit_file("lib/stubs/libcuda.so")
 
 
+def nvml_stub_library() -> Path:
+    """The toolkit's real link-time stub of NVML."""
+    return _nvml_file("lib/stubs/libnvidia-ml.so")
+
+
+def real_driver() -> Path:
+    """The directory of NVIDIA's true user-space driver."""
+    return conda_prefix("cuda-compat") / "cuda-compat"
+
+
+def ptxas() -> Path:
+    return conda_prefix("cuda-nvcc-tools=13") / "bin/ptxas"
+
+
 def build_driver(directory: Path) -> Path:
-    """Compile the stand-in libcuda.so.1 and its JIT into `directory`. libcuda.c lists the settings."""
+    """Compile the stand-in libcuda, its JIT and NVML into `directory`. libcuda.c and nvml.c list the settings."""
     compiler = shutil.which("cc")
     if compiler is None:
         raise Unavailable("no C compiler (cc) to build the stand-in libcuda")
-    include = _toolkit_file("include/cuda.h").parent
-    for source, name in (("libcuda.c", "libcuda.so.1"), ("ptx.c", "libnvidia-ptxjitcompiler.so.1")):
-        flags = ["-shared", "-fPIC", "-Wall", "-Werror", f"-I{include}", f"-Wl,-soname,{name}"]
+    includes = [f"-I{header.parent}" for header in (_toolkit_file("include/cuda.h"), _nvml_file("include/nvml.h"))]
+    for source, name in LIBRARIES.items():
+        flags = ["-shared", "-fPIC", "-Wall", "-Werror", *includes, f"-Wl,-soname,{name}"]
         subprocess.run([compiler, *flags, SOURCES / source, "-ldl", "-o", directory / name], check=True)
     return directory
+
+
+def _nvml_file(path: str) -> Path:
+    (target,) = (conda_prefix("cuda-nvml-dev=13") / "targets").iterdir()  # named for the architecture
+    return target / path
 
 
 def _toolkit_file(path: str) -> Path:

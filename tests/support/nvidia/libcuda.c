@@ -66,6 +66,12 @@ CUresult cuGetErrorName(CUresult error, const char **name) {
     return *name ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+CUresult cuDriverGetVersion(int *version) {
+    ENTER(version, INVALID_VALUE);
+    *version = 12040;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetCount(int *count) {
     ENTER(initialised, NOT_INITIALIZED);
     *count = setting("STAND_IN_GPUS", 1);
@@ -82,6 +88,12 @@ CUresult cuDeviceGet(CUdevice *device, int wanted) {
 CUresult cuDeviceGetName(char *name, int length, CUdevice device) {
     ENTER(device == FIRST_HANDLE + ordinal, INVALID_DEVICE);
     snprintf(name, length, "Stand-in GPU");
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) {
+    ENTER(device == FIRST_HANDLE + ordinal, INVALID_DEVICE);
+    *bytes = 16ULL << 30;
     return CUDA_SUCCESS;
 }
 

@@ -1,7 +1,9 @@
+import json
 import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -26,6 +28,8 @@ def driver(tmp_path_factory):
 def devices(tmp_path):
     """What the probe takes for /dev, so that this machine's own GPUs play no part."""
     (tmp_path / "dev").mkdir()
+    for name in ("nvidiactl", "nvidia-uvm", "nvidia0"):
+        (tmp_path / "dev" / name).touch()
     return tmp_path / "dev"
 
 
@@ -36,8 +40,9 @@ def start_probe(driver, devices):
 
     def start(*arguments, setup="", stdout=subprocess.PIPE, **env):
         script = (
-            "import runpy; from webhook.probe import cuda, gather, kernel, main\n"
-            f"gather.DEVICE_DIRECTORY = {str(devices)!r}\n{setup}\n"
+            "import runpy; from webhook.probe import cuda, gather, kernel, main, nvml, surroundings\n"
+            f"surroundings.DEVICE_DIRECTORY = {str(devices)!r}\n"
+            f"surroundings.KERNEL_MODULE = {str(devices / 'no-module')!r}\n{setup}\n"
             "runpy.run_module('webhook.probe', run_name='__main__')"
         )
         process = subprocess.Popen(
@@ -55,3 +60,30 @@ def start_probe(driver, devices):
     for process in started:
         with process:
             process.terminate()
+
+
+@pytest.fixture
+def no_devices(devices):
+    for path in devices.iterdir():
+        path.unlink()
+
+
+@pytest.fixture
+def as_nobody(devices):
+    """Setup code that gives up root, which opens any file. Whatever the probe needs must be loaded before it."""
+    devices.chmod(0o755)
+    return (
+        "import ctypes, json, os; ctypes.CDLL('libcuda.so.1')\n"
+        f"os.chdir({str(devices)!r}); surroundings.DEVICE_DIRECTORY = '.'\n"
+        "run = main.main; main.main = lambda argv: (main._parser(), os.geteuid() or os.setuid(65534), run(argv))[2]"
+    )
+
+
+@pytest.fixture
+def probe(start_probe):
+    def run(*arguments, **options):
+        process = start_probe("-o", "json", *arguments, **options)
+        output, errors = process.communicate(timeout=60)
+        return SimpleNamespace(**json.loads(output), exit=process.returncode, errors=errors)
+
+    return run

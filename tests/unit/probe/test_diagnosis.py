@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from webhook.probe.diagnosis import diagnose
-from webhook.probe.evidence import Device, Evidence, Failure
+from webhook.probe.evidence import Device, Evidence, Failure, Nvml
 
 LOADED = Evidence(library="libcuda.so.1", finished=True)
 
@@ -21,10 +21,30 @@ def test_a_doubt_about_one_gpu_is_not_a_pass():
     assert diagnose(LOADED._replace(devices=devices)).verdict == "inconclusive"
 
 
-@pytest.mark.parametrize(("error", "verdict"), [(errno.EACCES, "inconclusive"), (errno.EPERM, "failed")])
-def test_only_a_denial_that_depends_on_the_user_excuses_a_failure(error, verdict):
-    evidence = LOADED._replace(failure=Failure("cuInit", 100), file_errors=(("/dev/nvidiactl", error),))
-    assert diagnose(evidence).verdict == verdict
+@pytest.mark.parametrize(
+    ("file", "code", "verdict"),
+    [
+        (("nvidiactl", errno.EACCES), "device-file-denied", "inconclusive"),
+        (("nvidiactl", errno.EPERM), "device-revoked", "failed"),
+        (("nvidiactl", errno.ENXIO), "device-without-driver", "failed"),
+        (("nvidia3", errno.EPERM), "no-device", "failed"),  # another pod's GPU, in a mounted /dev
+        (("dxg", 0), "no-device", "failed"),  # WSL2 never has /dev/nvidiactl
+    ],
+)
+def test_a_device_files_error_names_the_cause(file, code, verdict):
+    cause = diagnose(LOADED._replace(failure=Failure("cuInit", 100), device_files=(file,)))
+    assert (cause.code, cause.verdict) == (code, verdict)
+
+
+def test_nvml_alone_cannot_say_that_a_loaded_module_is_missing():
+    evidence = LOADED._replace(failure=Failure("cuInit", 100), nvml=Nvml(errors=(9,)), kernel_module=True)
+    assert diagnose(evidence).code == "device-files-missing"
+
+
+@pytest.mark.parametrize("result", [803, 804])
+def test_a_mismatch_is_the_pods_when_it_brought_the_library(result):
+    evidence = LOADED._replace(failure=Failure("cuInit", result), library_path="/usr/local/cuda/compat/libcuda.so.5")
+    assert diagnose(evidence)[1:3] == ("compat-library-unsuitable", "pod")
 
 
 @pytest.mark.parametrize("ending", [{"timed_out_after": 1.0}, {"exit_code": -signal.SIGSEGV}, {}])

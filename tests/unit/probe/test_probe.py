@@ -1,38 +1,15 @@
 """The whole probe, in its own process, through ctypes into a C driver."""
 
-import ctypes
-import json
 import os
-import platform
 import subprocess
 import sys
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
-from tests.support import nvidia
-from tests.support.needs import unavailable
 from webhook.probe import cuda, termination
 from webhook.probe.main import main
-
-
-@pytest.fixture
-def probe(start_probe):
-    def run(*arguments, **options):
-        process = start_probe("-o", "json", *arguments, **options)
-        output, errors = process.communicate(timeout=60)
-        return SimpleNamespace(**json.loads(output), exit=process.returncode, errors=errors)
-
-    return run
-
-
-@pytest.fixture
-def stub(driver):
-    if platform.machine() != "x86_64":
-        unavailable("NVIDIA's stub is fetched for x86-64 only")
-    return nvidia.stub_library()
 
 
 def look_in(*paths):
@@ -58,7 +35,10 @@ def test_every_gpu_runs_the_kernel_and_is_released_before_the_next(probe, tmp_pa
     [
         ("cuInit:100", "no-device", 82),
         ("cuInit:803", "driver-mismatch", 82),
-        ("cuInit:999", "driver-init-failed", 81),
+        ("cuInit:804", "forward-compat-unsupported", 82),
+        ("cuInit:101", "invalid-device", 82),
+        ("cuInit:999", "uvm-unavailable", 81),
+        ("cuCtxSynchronize:220", "nvlink-error", 81),
         ("cuInit:crash", "driver-crashed", 81),
         ("cuCtxSynchronize:214", "hardware-error", 81),
         ("cuModuleLoadData:214", "hardware-error", 81),
@@ -78,7 +58,7 @@ def test_a_certain_fault_fails_with_its_owners_exit_code(probe, fault, code, exi
         ("cuDevicePrimaryCtxRetain:2", "gpu-memory-full"),
         ("cuMemAlloc_v2:2", "gpu-memory-full"),
         ("cuDevicePrimaryCtxRetain:46", "gpu-busy"),
-        ("cuInit:805", "gpu-busy"),
+        ("cuInit:805", "mps-unavailable"),
         ("cuModuleLoadData:221", "jit-unavailable"),
         ("cuModuleLoadData:999", "jit-unavailable"),
         ("cuModuleGetFunction:218", "jit-unavailable"),
@@ -147,22 +127,38 @@ def test_a_fault_that_stays_keeps_its_own_cause(probe):
     assert (result.code, result.exit) == ("driver-init-failed", 81)
 
 
-def test_a_device_file_closed_to_this_user_lets_the_pod_start(probe, devices):
-    (devices / "nvidiactl").touch(mode=0)
-    # Root opens anything, so give it up once the driver has been tried, from inside the directory.
-    setup = (
-        f"import os; os.chdir({str(devices)!r}); os.chmod('.', 0o755); gather.DEVICE_DIRECTORY = '.'\n"
-        "look = gather._open_device_files\n"
-        "gather._open_device_files = lambda: (os.geteuid() or os.seteuid(65534), look())[1]"
-    )
-    result = probe(setup=setup, STAND_IN_FAULT="cuInit:100")
+def test_a_device_file_closed_to_this_user_lets_the_pod_start(probe, devices, as_nobody):
+    (devices / "nvidiactl").chmod(0)
+    result = probe(setup=as_nobody, STAND_IN_FAULT="cuInit:100")
     assert (result.code, result.exit) == ("device-file-denied", 0)
 
 
-def test_no_driver_points_at_the_container_toolkit(probe, tmp_path):
-    result = probe(setup=look_in("libabsent.so.1", tmp_path / "libcuda.so.1"))
-    assert (result.code, result.exit) == ("driver-not-injected", 82)
+@pytest.mark.usefixtures("no_devices")
+@pytest.mark.parametrize(
+    ("env", "code"),
+    [
+        ({}, "gpu-not-assigned"),
+        ({"NVIDIA_VISIBLE_DEVICES": "GPU-0"}, "driver-not-injected"),
+        ({"NVIDIA_VISIBLE_DEVICES": "void"}, "driver-not-injected"),
+    ],
+)
+def test_no_driver_points_at_the_container_toolkit(probe, tmp_path, env, code):
+    result = probe(setup=look_in("libabsent.so.1", tmp_path / "libcuda.so.1"), **env)
+    assert (result.code, result.exit) == (code, 82)
     assert "container toolkit" in result.fix
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "code"),
+    [
+        ("utility", "compute-capability-missing"),
+        ("utility,compute", "driver-libraries-missing"),
+        ("all", "driver-libraries-missing"),
+        ("", "driver-libraries-missing"),
+    ],
+)
+def test_device_files_without_libcuda_blame_the_capabilities_only_if_they_lack_compute(probe, capabilities, code):
+    assert probe(setup=look_in("libabsent.so.1"), NVIDIA_DRIVER_CAPABILITIES=capabilities).code == code
 
 
 def test_a_driver_off_the_library_path_is_used_with_its_jit_and_mentioned(probe, driver):
@@ -175,17 +171,6 @@ def test_a_library_that_will_not_load_is_not_called_missing(probe, tmp_path):
     (tmp_path / "libcuda.so.1").write_text("not a library")
     result = probe(setup=look_in(tmp_path / "libcuda.so.1"))
     assert (result.code, result.exit) == ("driver-unloadable", 0)
-
-
-def test_nvidias_own_stub_is_the_pods_fault(probe, stub, tmp_path):
-    (tmp_path / "libcuda.so.1").symlink_to(stub)
-    result = probe(LD_LIBRARY_PATH=tmp_path)
-    assert (result.code, result.owner, result.exit) == ("stub-library", "pod", 80)
-
-
-def test_nvidia_exports_every_symbol_that_the_probe_names(stub):
-    library = ctypes.CDLL(str(stub))
-    assert [name for name in cuda.SIGNATURES if not hasattr(library, name)] == []
 
 
 def test_warn_reports_the_fault_and_exits_zero(probe):
@@ -220,7 +205,7 @@ def test_a_bad_timeout_is_refused_by_name(timeout, capsys):
 
 
 def test_the_probe_starts_without_heavy_imports():
-    script = "import sys, webhook.probe.main, webhook.probe.cuda; print(*sys.modules)"
+    script = "import sys, webhook.probe.main, webhook.probe.cuda, webhook.probe.nvml; print(*sys.modules)"
     root = os.fspath(Path(cuda.__file__).parents[2])
     modules = subprocess.check_output([sys.executable, "-S", "-c", script], cwd=root, text=True).split()
     assert {"dataclasses", "multiprocessing", "pathlib", "subprocess"}.isdisjoint(modules)

@@ -1,0 +1,83 @@
+"""What NVML, variables and device files add to CUDA's answer, through ctypes into C."""
+
+import shutil
+
+import pytest
+
+
+def test_a_pass_names_model_memory_driver_and_cuda_version(probe):
+    result = probe(STAND_IN_GPUS=2)
+    assert result.message.endswith("(2 x Stand-in GPU 16384 MiB, driver 999.1.2, CUDA 12.4)")
+    assert [device["memory_bytes"] for device in result.evidence["devices"]] == [16 << 30] * 2
+
+
+@pytest.mark.usefixtures("no_devices")
+def test_working_cuda_passes_whatever_the_variable_and_device_files_say(probe):
+    result = probe(NVIDIA_VISIBLE_DEVICES="void")
+    assert (result.verdict, result.warnings) == ("passed", [])
+
+
+def test_a_pass_mentions_persistence_mode_being_off(probe):
+    result = probe(STAND_IN_PERSISTENCE=0)
+    assert result.verdict == "passed"
+    assert "persistence mode is off" in result.message
+
+
+def test_a_failed_start_says_which_of_uvm_and_persistence_is_amiss(probe, devices):
+    assert probe("--timeout=2", STAND_IN_FAULT="cuInit:3").warnings == []
+    (devices / "nvidia-uvm").unlink()
+    result = probe("--timeout=2", STAND_IN_FAULT="cuInit:3", STAND_IN_PERSISTENCE=0)
+    assert result.warnings == ["/dev/nvidia-uvm is missing", "persistence mode is off"]
+
+
+def test_a_wanted_capability_without_its_library_warns(probe, driver, tmp_path):
+    libraries = shutil.copytree(driver, tmp_path / "lib")
+    (libraries / "libnvcuvid.so.999.1.2").touch()
+    result = probe(LD_LIBRARY_PATH=libraries, NVIDIA_DRIVER_CAPABILITIES="compute,utility,video,graphics")
+    assert (result.exit, result.warnings) == (0, ["no driver library for the wanted capability graphics"])
+
+
+@pytest.mark.parametrize(
+    ("result", "env", "code", "exit_code"),
+    [
+        (100, {"STAND_IN_NVML_FAULT": "nvmlInit_v2:9"}, "kernel-module-not-loaded", 81),
+        (999, {"STAND_IN_NVML_FAULT": "nvmlDeviceGetHandleByIndex_v2:15"}, "gpu-lost", 81),
+        (803, {"STAND_IN_NVML_FAULT": "nvmlInit_v2:18"}, "reboot-needed", 81),
+        (804, {"STAND_IN_NVML_FAULT": "nvmlInit_v2:18"}, "reboot-needed", 81),
+        (12345, {"STAND_IN_NVML_FAULT": "nvmlInit_v2:9"}, "unrecognised-error", 0),
+        (100, {"STAND_IN_MIG_INSTANCES": 0}, "mig-without-instance", 81),
+        (100, {"STAND_IN_MIG_INSTANCES": 1}, "no-device", 82),
+        (100, {"CUDA_VISIBLE_DEVICES": ""}, "devices-hidden", 80),
+        (100, {"CUDA_VISIBLE_DEVICES": "-1"}, "devices-hidden", 80),
+        (100, {"CUDA_VISIBLE_DEVICES": "1"}, "devices-hidden", 80),
+        (100, {"CUDA_VISIBLE_DEVICES": "0,5"}, "no-device", 82),
+        (100, {"CUDA_VISIBLE_DEVICES": "GPU-8f6e"}, "no-device", 82),
+    ],
+)
+def test_a_result_with_several_causes_is_narrowed(probe, result, env, code, exit_code):
+    seen = probe(STAND_IN_FAULT=f"cuInit:{result}", **env)
+    assert (seen.code, seen.exit) == (code, exit_code)
+
+
+@pytest.mark.usefixtures("no_devices")
+def test_libraries_without_device_files_are_told_apart(probe):
+    assert probe(STAND_IN_FAULT="cuInit:100").code == "device-files-missing"
+
+
+@pytest.mark.parametrize("how", ["9", "15", "18", "hang", "crash"])
+def test_nothing_that_befalls_nvml_fails_a_working_gpu(probe, how):
+    result = probe(setup="gather.EXPLAIN_SECONDS = 0.5", STAND_IN_NVML_FAULT=f"nvmlInit_v2:{how}")
+    assert (result.verdict, result.exit) == ("passed", 0)
+
+
+@pytest.mark.parametrize("call", ["cuDriverGetVersion", "cuDeviceTotalMem_v2"])
+def test_a_call_that_only_describes_cannot_fail_the_pod(probe, call):
+    assert probe(STAND_IN_FAULT=f"{call}:999").verdict == "passed"
+
+
+def test_text_outside_ascii_is_escaped_where_there_is_no_locale(start_probe):
+    no_locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": 0, "PYTHONUTF8": 0}
+    process = start_probe(STAND_IN_FAULT="cuInit:100", CUDA_VISIBLE_DEVICES="é\udcff", NODE_NAME="é", **no_locale)
+    output, errors = process.communicate(timeout=60)
+    assert (process.returncode, errors) == (80, "")
+    assert output.isascii()

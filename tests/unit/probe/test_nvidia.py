@@ -1,0 +1,71 @@
+"""The probe against NVIDIA's own driver library, stubs and assembler. None of them needs a GPU."""
+
+import ctypes
+import platform
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support import nvidia
+from tests.support.needs import unavailable
+from tests.support.tools import Unavailable
+from webhook.probe import cuda, kernel, nvml, surroundings
+
+
+def fetched(part):
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        unavailable("NVIDIA's libraries are fetched for Linux on x86-64 only")
+    try:
+        return part()
+    except Unavailable as error:
+        unavailable(error)
+
+
+@pytest.fixture
+def real_driver(no_devices):
+    if Path(surroundings.KERNEL_MODULE).exists():
+        pytest.skip("this machine has a GPU, so the driver would find it")
+    return fetched(nvidia.real_driver)
+
+
+def test_the_real_driver_without_a_gpu_misses_its_device_files(probe, real_driver, as_nobody):
+    result = probe(setup=as_nobody, LD_LIBRARY_PATH=real_driver)  # as root, the driver would create files in /dev
+    assert (result.code, result.exit) == ("device-files-missing", 82)
+    assert "cuInit returned 100 CUDA_ERROR_NO_DEVICE" in result.message
+    assert Path(result.evidence["library_path"]).samefile(real_driver / "libcuda.so.1")
+
+
+def test_the_real_stub_is_the_pods_fault_and_its_file_is_named(probe, tmp_path):
+    (tmp_path / "libcuda.so.1").symlink_to(fetched(nvidia.stub_library))
+    result = probe(LD_LIBRARY_PATH=tmp_path)
+    assert (result.code, result.owner, result.exit) == ("stub-library", "pod", 80)
+    assert "stubs/libcuda.so" in result.message
+
+
+def test_the_real_nvml_stub_is_heard_and_fails_no_working_gpu(probe, driver, tmp_path):
+    (tmp_path / "libnvidia-ml.so.1").symlink_to(fetched(nvidia.nvml_stub_library))
+    result = probe(LD_LIBRARY_PATH=f"{tmp_path}:{driver}")
+    assert (result.verdict, result.evidence["nvml"]["errors"]) == ("passed", [9])
+
+
+@pytest.mark.parametrize(
+    ("library", "symbols"),
+    [
+        (lambda: nvidia.real_driver() / "libcuda.so.1", cuda.SIGNATURES),
+        (nvidia.stub_library, cuda.SIGNATURES),
+        (nvidia.nvml_stub_library, nvml.SIGNATURES),
+    ],
+    ids=["driver", "stub", "nvml"],
+)
+def test_nvidia_exports_every_symbol_that_the_probe_names(library, symbols):
+    loaded = ctypes.CDLL(str(fetched(library)))
+    assert [name for name in symbols if not hasattr(loaded, name)] == []
+
+
+@pytest.mark.parametrize("architecture", [75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121])
+def test_the_kernel_assembles_from_turing_to_blackwell(architecture, tmp_path):
+    (tmp_path / "kernel.ptx").write_bytes(kernel.PTX)
+    command = [fetched(nvidia.ptxas), f"--gpu-name=sm_{architecture}", "--output-file=kernel.cubin", "kernel.ptx"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert b".text." + kernel.NAME in (tmp_path / "kernel.cubin").read_bytes()

@@ -1,0 +1,68 @@
+"""Ask NVML, the library behind nvidia-smi, what CUDA does not say. It can hang too, so only a child runs this."""
+
+from contextlib import suppress
+from ctypes import CDLL, POINTER, byref, c_char_p, c_int, c_uint, c_void_p, create_string_buffer
+
+from webhook.probe.evidence import Nvml
+
+LIBRARIES = ("libnvidia-ml.so.1", "/usr/local/nvidia/lib64/libnvidia-ml.so.1")
+SIGNATURES: dict[str, list[type]] = {
+    "nvmlInit_v2": [],
+    "nvmlSystemGetDriverVersion": [c_char_p, c_uint],
+    "nvmlDeviceGetCount_v2": [POINTER(c_uint)],
+    "nvmlDeviceGetHandleByIndex_v2": [c_uint, POINTER(c_void_p)],
+    "nvmlDeviceGetPersistenceMode": [c_void_p, POINTER(c_int)],
+    "nvmlDeviceGetMigMode": [c_void_p, POINTER(c_uint), POINTER(c_uint)],
+    "nvmlDeviceGetMaxMigDeviceCount": [c_void_p, POINTER(c_uint)],
+    "nvmlDeviceGetMigDeviceHandleByIndex": [c_void_p, c_uint, POINTER(c_void_p)],
+}
+FUNCTION_NOT_FOUND = 13  # from nvml.h
+
+
+def load() -> CDLL | None:
+    for name in LIBRARIES:
+        with suppress(OSError):
+            return CDLL(name)
+    return None
+
+
+class Session:
+    """Calls NVML by name, says whether that succeeded, and keeps the errors."""
+
+    def __init__(self, library: CDLL) -> None:
+        self._library = library
+        self.errors: set[int] = set()
+
+    def __call__(self, call: str, *arguments: object) -> bool:
+        result = FUNCTION_NOT_FOUND
+        if function := getattr(self._library, call, None):  # drivers before MIG lack some
+            function.argtypes = SIGNATURES[call]
+            result = function(*arguments)
+        if result:
+            self.errors.add(result)
+        return not result
+
+
+def inspect(library: CDLL) -> Nvml:
+    nvml, version, count = Session(library), create_string_buffer(80), c_uint()
+    if nvml("nvmlInit_v2"):
+        nvml("nvmlSystemGetDriverVersion", version, len(version))
+        nvml("nvmlDeviceGetCount_v2", byref(count))
+    without_persistence = without_mig_instance = 0
+    for index in range(count.value):
+        gpu, persistent = c_void_p(), c_int()
+        if nvml("nvmlDeviceGetHandleByIndex_v2", index, byref(gpu)):
+            without_persistence += nvml("nvmlDeviceGetPersistenceMode", gpu, byref(persistent)) and not persistent
+            without_mig_instance += _lacks_mig_instance(nvml, gpu)
+    driver_version = version.value.decode(errors="replace")
+    return Nvml(tuple(sorted(nvml.errors)), driver_version, count.value, without_persistence, without_mig_instance)
+
+
+def _lacks_mig_instance(nvml: Session, gpu: c_void_p) -> bool:
+    enabled, pending, slots, instance = c_uint(), c_uint(), c_uint(), c_void_p()
+    return (
+        nvml("nvmlDeviceGetMigMode", gpu, byref(enabled), byref(pending))
+        and bool(enabled)
+        and nvml("nvmlDeviceGetMaxMigDeviceCount", gpu, byref(slots))
+        and not any(nvml("nvmlDeviceGetMigDeviceHandleByIndex", gpu, n, byref(instance)) for n in range(slots.value))
+    )

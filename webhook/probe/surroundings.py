@@ -1,0 +1,59 @@
+"""What the container was given besides CUDA: variables, device files and the driver's other libraries."""
+# ruff: noqa: PTH110, PTH119, PTH120, PTH123, PTH208 - pathlib is slow to import
+
+import os
+from contextlib import suppress
+from fnmatch import fnmatch
+
+VARIABLES = ("NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH")
+DEVICE_DIRECTORY = "/dev"
+DEVICE_FILES = ("nvidiactl", "nvidia-uvm", "nvidia[0-9]*", "nvmap", "dxg")  # the last two: Jetson, WSL2
+KERNEL_MODULE = "/proc/driver/nvidia"
+# One library that the container toolkit injects for each capability that has its own.
+CAPABILITY_LIBRARIES = {
+    "utility": "libnvidia-ml.so",
+    "video": "libnvcuvid.so",
+    "graphics": "libnvidia-eglcore.so",
+    "ngx": "libnvidia-ngx.so",
+}
+
+
+def environment() -> tuple[tuple[str, str], ...]:
+    return tuple((name, os.environ[name]) for name in VARIABLES if name in os.environ)
+
+
+def has_kernel_module() -> bool:
+    return os.path.exists(KERNEL_MODULE)
+
+
+def open_device_files() -> tuple[tuple[str, int], ...]:
+    """Each GPU device file that exists, with the errno of opening it, or 0."""
+    names = [name for name in os.listdir(DEVICE_DIRECTORY) if any(fnmatch(name, each) for each in DEVICE_FILES)]
+    return tuple((name, _open_error(f"{DEVICE_DIRECTORY}/{name}")) for name in sorted(names))
+
+
+def _open_error(path: str) -> int:
+    try:
+        os.close(os.open(path, os.O_RDWR))
+    except OSError as error:
+        return error.errno or 0
+    return 0
+
+
+def loaded_file(library: str) -> str:
+    """The file that the loader chose for a library of this process, or ""."""
+    with suppress(OSError), open("/proc/self/maps", "rb") as mappings:
+        for line in mappings:
+            path = os.fsdecode(line.split(maxsplit=5)[-1].rstrip())
+            if os.path.basename(path).startswith(library):
+                return path
+    return ""
+
+
+def capabilities(libcuda: str) -> tuple[str, ...]:
+    """Those whose library lies beside libcuda or NVML. Loading them would need X11 and others that we lack."""
+    files: list[str] = []
+    for library in (libcuda, loaded_file(CAPABILITY_LIBRARIES["utility"])):
+        with suppress(OSError):
+            files += os.listdir(os.path.dirname(library))
+    return tuple(name for name, stem in CAPABILITY_LIBRARIES.items() if any(f.startswith(stem) for f in files))
