@@ -90,7 +90,7 @@ def service_of(registration: Json) -> Json:
 
 
 def check_certificate(registration: Json, now: datetime) -> Finding:
-    ends = []
+    newest = []
     for bundle in {entry["clientConfig"].get("caBundle") for entry in registration["webhooks"]}:
         if not bundle:
             return UNTRUSTED.found(problem="is empty, so the API server cannot trust the webhook")
@@ -98,11 +98,17 @@ def check_certificate(registration: Json, now: datetime) -> Finding:
             authorities = x509.load_pem_x509_certificates(b64decode(bundle))
         except ValueError:
             return UNTRUSTED.found(problem="holds no PEM certificate")
-        ends.append(max(each.not_valid_after_utc for each in authorities))  # an old CA stays during a rotation
-    end = min(ends)
+        newest.append(max(authorities, key=_end))  # an old CA stays during a rotation
+    authority = min(newest, key=_end)
+    end = _end(authority)
     if end <= now:
         return UNTRUSTED.found(problem=f"expired on {end.date()}")
-    return (EXPIRING if end - now < EXPIRY_NOTICE else TRUSTED).found(until=end.date())
+    notice = min(EXPIRY_NOTICE, (end - authority.not_valid_before_utc) / 10)  # a short life is no fault
+    return (EXPIRING if end - now < notice else TRUSTED).found(until=end.date())
+
+
+def _end(certificate: x509.Certificate) -> datetime:
+    return certificate.not_valid_after_utc
 
 
 def select_namespaces(source: Source, registration: Json, config: Config) -> Selected:
