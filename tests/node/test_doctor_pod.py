@@ -31,7 +31,7 @@ def sleeper(image="localhost/busybox:1", **spec):
 
 def test_a_running_pod_reaches_its_gpu_until_the_node_revokes_it(installed, namespace, doctor):
     running = installed.wait_for_phase(stored(installed.create(sleeper(), namespace)), "Running")
-    assert doctor("pod", "gpu-reachable")["severity"] == "ok"
+    assert doctor("pod", "gpu-reachable")["status"] == "ok"
     installed.revoke_device(running, "app")
     assert "PASS_DEVICE_SPECS" in doctor("pod", "gpu-revoked")["fix"]
 
@@ -65,3 +65,9 @@ def test_a_job_that_a_quota_blocks_says_so(installed, namespace, doctor):
     job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "train"}, "spec": {"template": template}}
     stored(installed.create(job, namespace))
     assert "exceeded quota: gpus" in doctor("job/train", "workload-cannot-create-pods")["message"]
+
+
+def test_a_container_with_no_tool_is_skipped_and_says_so(installed, namespace, doctor):
+    bare = pod(container(gpus=1, command=["/bin/sleep", "inf"], env={"PATH": "/nowhere"}))
+    installed.wait_for_phase(stored(installed.create(bare, namespace)), "Running")
+    assert doctor("pod", "gpu-check-no-tool")["status"] == "skipped"
