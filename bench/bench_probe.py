@@ -1,0 +1,29 @@
+"""What the probe costs of its own. The stand-in driver's time is counted against it, so both are upper bounds."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from bench.measure import Result, interleaved, peak_mib
+from tests.support.nvidia import build_driver
+from webhook.probe import bundle
+
+ROUNDS = 30
+
+
+def results():
+    with tempfile.TemporaryDirectory() as directory:
+        driver, root = build_driver(Path(directory)), Path(directory, "bundle")
+        bundle.copy(bundle.find(), root)  # as in the probe's image: compiled, and with no site-packages
+        python, env = root / "usr/bin/python", {"LD_LIBRARY_PATH": str(driver)}
+        probe = [python, "-P", "-m", "webhook.probe"]
+
+        def run(command):
+            subprocess.run(command, env=env, stdout=subprocess.DEVNULL, check=True)
+
+        seconds = interleaved({"probe": lambda: run(probe), "bare": lambda: run([python, "-c", ""])}, ROUNDS)
+        whole, bare = (median(seconds[name]) * 1000 for name in ("probe", "bare"))
+        basis = f"median of {ROUNDS}; {whole / bare:.1f} x a bare interpreter's {bare:.1f} ms"
+        yield Result("probe, start to exit", whole, "ms", 100, basis)
+        yield Result("probe, peak memory", peak_mib(probe, env), "MiB", 40, "its largest process")

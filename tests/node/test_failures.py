@@ -1,0 +1,133 @@
+"""Well-known ways for a GPU pod to fail, staged on the node: what does its owner get to read?"""
+
+from contextlib import contextmanager
+
+import pytest
+
+from tests.node.installs import ENFORCE, helm_install, wait_until_patching
+from tests.node.node import PATIENCE
+from tests.support.chart import NAMESPACE
+from tests.support.control_plane import stored
+from tests.support.pods import container, gpu_pod, pod, runtime_class
+from tests.support.waiting import wait_for
+from webhook.probe import termination
+
+NOTHING_INJECTED = {"driver": False, "device_files": False}
+ARBITRARY_UID = 1000680000  # from a range such as OpenShift assigns
+
+
+@pytest.fixture
+def run(installed, namespace):
+    """Run a pod to its end."""
+
+    def run(app=None, namespace=namespace, **spec):
+        wanted = pod(app or container(gpus=1, command=["echo", "started"]), restartPolicy="Never", **spec)
+        return installed.wait_for_phase(stored(installed.create(wanted, namespace)), "Succeeded", "Failed")
+
+    return run
+
+
+def verdict(ended):
+    """The probe's exit code and termination message."""
+    state = ended["status"]["initContainerStatuses"][0]["state"]["terminated"]
+    return state["exitCode"], termination.parse(state["message"])
+
+
+def assert_stopped_before_its_workload(ended):
+    (workload,) = ended["status"]["containerStatuses"]
+    assert ended["status"]["phase"] == "Failed"
+    assert "waiting" in workload["state"]
+    assert "containerID" not in workload
+
+
+def wait_until_admitted(node, namespace, condition, what):
+    def holds():
+        response = node.create(gpu_pod(name="dry-run"), namespace, dry_run=True)
+        return response.is_success and condition(response.json()["spec"])
+
+    # Each replica learns on its own, so one good answer is not enough.
+    wait_for(lambda: all(holds() for _ in range(10)), PATIENCE, what, interval=0.2)
+
+
+@contextmanager
+def without_runtime_class(node, namespace):
+    node.delete(runtime_class())
+    try:
+        wait_until_admitted(node, namespace, lambda spec: "runtimeClassName" not in spec, "the class to be missed")
+        yield
+    finally:
+        stored(node.create(runtime_class()))
+        wait_until_patching(node)
+
+
+def test_cuda_that_will_not_initialise_names_persistence_mode_and_uvm(node, run):
+    with node.gpu_fault(env={"STAND_IN_FAULT": "cuInit:3", "STAND_IN_PERSISTENCE": "0"}):
+        ended = run(nodeName=node.name)
+    exit_code, report = verdict(ended)
+    assert (exit_code, report.code, report.owner, report.node) == (81, "driver-init-failed", "node", node.name)
+    assert "persistence mode is off" in report.message
+    assert "/dev/nvidia-uvm" in report.fix
+    assert_stopped_before_its_workload(ended)
+
+
+def test_a_good_run_on_such_a_node_still_mentions_persistence_mode(node, run):
+    with node.gpu_fault(env={"STAND_IN_PERSISTENCE": "0"}):
+        ended = run(nodeName=node.name)
+    assert "persistence mode is off" in verdict(ended)[1].message
+    assert node.logs(ended) == "started\n"
+
+
+def test_a_variable_that_no_runtime_reads_is_explained_and_no_class_is_forced(node, namespace, run):
+    with without_runtime_class(node, namespace):
+        ended = run(container(resources={"limits": {"nvshare.com/gpu": "1"}}, command=["true"]))
+    exit_code, report = verdict(ended)
+    assert "runtimeClassName" not in ended["spec"]
+    assert (exit_code, report.code) == (82, "driver-not-injected")
+    assert "NVIDIA_VISIBLE_DEVICES is set, but nothing injected the driver" in report.message
+    assert "GKE has no NVIDIA runtime" in report.fix
+    assert_stopped_before_its_workload(ended)
+
+
+def test_a_driver_mounted_as_on_gke_is_found_and_mentioned(node, run):
+    with node.gpu_fault(gke=True):
+        exit_code, report = verdict(run())
+    assert (exit_code, report.verdict) == (0, "passed")
+    assert "off the library path, at /usr/local/nvidia/lib64" in report.message
+
+
+def test_an_empty_container_under_an_arbitrary_uid_points_at_the_toolkit(node, run):
+    with node.gpu_fault(**NOTHING_INJECTED):
+        ended = run(securityContext={"runAsUser": ARBITRARY_UID, "runAsGroup": 0})
+    exit_code, report = verdict(ended)
+    assert "runAsUser" not in ended["spec"]["initContainers"][0]["securityContext"]
+    assert (exit_code, report.code) == (82, "driver-not-injected")
+    assert "container toolkit" in report.fix
+    assert_stopped_before_its_workload(ended)
+
+
+def test_the_operators_own_pods_are_left_alone(node, run, request):
+    metadata = {"name": "nvidia-gpu-operator", "labels": ENFORCE}
+    operator = stored(node.create({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))
+    request.addfinalizer(lambda: node.delete(operator))
+    account = f"/api/v1/namespaces/{metadata['name']}/serviceaccounts/default"
+    wait_for(lambda: node.api.get(account).is_success, PATIENCE, "the namespace's service account")
+    with node.gpu_fault(**NOTHING_INJECTED):
+        ended = run(namespace=metadata["name"])
+    assert not {"initContainers", "runtimeClassName"} & ended["spec"].keys()
+    assert node.logs(ended) == "started\n"
+
+
+def test_warn_reports_the_fault_and_starts_the_workload(node, namespace, run, request):
+    def reconfigure(on_failure):
+        helm_install(node, {"config": {"probe": {"onFailure": on_failure}}})
+        for replica in node.pods(NAMESPACE):  # any change to a pod makes the kubelet refresh its volumes now
+            node.patch(replica, {"metadata": {"annotations": {"refresh": on_failure}}})
+        wait_until_admitted(node, namespace, lambda spec: on_failure in spec["initContainers"][0]["args"], "the config")
+
+    request.addfinalizer(lambda: reconfigure("fail"))
+    reconfigure("warn")
+    with node.gpu_fault(**NOTHING_INJECTED):
+        ended = run()
+    exit_code, report = verdict(ended)
+    assert (exit_code, report.verdict) == (0, "failed")
+    assert node.logs(ended) == "started\n"
