@@ -1,0 +1,66 @@
+"""Turn a command's arguments (files, folders and `-`) into documents, one file at a time."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from webhook.workloads.documents import Document, read_documents
+from webhook.workloads.source import MAX_BYTES, InputError, read_file
+
+STDIN_NAME = "<stdin>"
+_SUFFIXES = (".yaml", ".yml", ".json")  # those that kubectl takes from a folder
+
+Input = tuple[str, list[Document]]  # a file's name and its documents
+
+
+def read_inputs(arguments: Iterable[str]) -> Iterator[Input | InputError]:
+    """Each file's documents. An error is yielded, not raised, so that the other files are still read."""
+    for argument in arguments:
+        # Unlike Path.is_dir, this never raises, and does not take "" for the current folder.
+        if argument != "-" and os.path.isdir(argument):  # noqa: PTH112
+            found = list(_manifests_in(argument))
+            if not found:
+                yield InputError(argument, None, "this folder holds no .yaml, .yml or .json file")
+            yield from (each if isinstance(each, InputError) else _read(each) for each in found)
+        else:
+            yield _read(argument)
+
+
+def _manifests_in(folder: str) -> Iterator[str | InputError]:
+    """Sorted by name. As with kubectl, links to folders are not followed, so none can make a loop."""
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+    except OSError as error:
+        yield InputError(folder, None, f"cannot be read: {error.strerror}")
+        return
+    for entry in entries:
+        if entry.name.startswith("."):  # .git, editors' lock files, macOS's ._ files
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            yield from _manifests_in(entry.path)
+        elif entry.name.lower().endswith(_SUFFIXES) and not _is_special(entry.path):
+            yield entry.path
+
+
+def _is_special(path: str) -> bool:
+    """Reading a named pipe would wait for ever. A broken link is not special: reading it says what is wrong."""
+    return os.path.exists(path) and not os.path.isfile(path)  # noqa: PTH110, PTH113
+
+
+def _read(argument: str) -> Input | InputError:
+    name = STDIN_NAME if argument == "-" else argument
+    try:
+        return name, read_documents(_standard_input() if argument == "-" else read_file(Path(argument)), name)
+    except InputError as error:
+        return error
+
+
+def _standard_input() -> bytes:
+    if sys.stdin is None:
+        raise InputError(STDIN_NAME, None, "cannot be read: it is closed")
+    try:
+        return sys.stdin.buffer.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(STDIN_NAME, None, f"cannot be read: {error.strerror}") from None
