@@ -36,7 +36,7 @@ def interleaved(rivals: Mapping[str, Callable[[], object]], rounds: int, warm_up
 # A child's peak starts at its parent's size, so a small parent of its own starts it.
 _PEAK = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL)
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 

@@ -55,7 +55,7 @@ What [the probe](probe.md) concludes. [`examples/job.yaml`](../examples/job.yaml
 
 ## Doctor
 
-What [`doctor`](doctor.md) reports, besides the probe's codes.
+What [`doctor`](doctor.md) and [`audit`](commands.md#audit) report, besides the findings and the probe's codes.
 
 {checks}
 """

@@ -16,6 +16,8 @@ app = typer.Typer(
 )
 
 ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="F", help="The cluster-wide config.")]
+Context = Annotated[str | None, typer.Option(metavar="C", help="The kubeconfig's context to use.")]
+Namespace = Annotated[str | None, typer.Option("--namespace", "-n", metavar="NS", help="Where the pods are.")]
 Kubeconfig = Annotated[Path | None, typer.Option(metavar="F", help="The cluster to connect to.")]
 
 
@@ -73,14 +75,42 @@ def serve(
 
 
 @app.command()
+def audit(
+    namespace: Namespace = None,
+    everywhere: Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")] = False,
+    output: Annotated[Literal["text", "json"], typer.Option("--output", "-o", help="The format.")] = "text",
+    config: ConfigFile = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Say what enforcing would change in the pods that run now."""
+    from webhook.cli.audit import run
+
+    raise typer.Exit(run(namespace, everywhere, output, config, kubeconfig, context))
+
+
+@app.command()
+def check(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders, or - for standard input.")],
+    output: Annotated[Literal["text", "json"], typer.Option("--output", "-o", help="The format.")] = "text",
+    fail_on: Annotated[
+        Literal["info", "warning", "error"], typer.Option(help="Exit 1 on a finding of this severity or worse.")
+    ] = "warning",
+    config: ConfigFile = None,
+) -> None:
+    """Report what admission would say of the pods in manifests, with file and line."""
+    from webhook.cli.check import run
+
+    raise typer.Exit(run(files, output, fail_on, config))
+
+
+@app.command()
 def doctor(
     target: Annotated[str | None, typer.Argument(metavar="[POD | KIND/NAME]", help="Default: the cluster.")] = None,
-    namespace: Annotated[
-        str | None, typer.Option("--namespace", "-n", metavar="NS", help="Where the pods are.")
-    ] = None,
+    namespace: Namespace = None,
     output: Annotated[Literal["text", "json"], typer.Option("--output", "-o", help="The format.")] = "text",
     kubeconfig: Kubeconfig = None,
-    context: Annotated[str | None, typer.Option(metavar="C", help="The kubeconfig's context to use.")] = None,
+    context: Context = None,
 ) -> None:
     """Say why this cluster, pod or workload has no working GPU."""
     from webhook.cli.doctor import run

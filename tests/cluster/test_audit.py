@@ -1,0 +1,107 @@
+"""`gpu-admission audit` against a real API server."""
+
+import json
+import subprocess
+
+from tests.support.chart import registered
+from tests.support.control_plane import stored
+from tests.support.pods import container, gpu_pod, pod
+from tests.support.waiting import wait_for
+from tests.support.webhook import COMMAND
+from webhook.probe import termination
+from webhook.probe.causes import CAUSES
+
+
+def audit(kubeconfig, *flags):
+    command = [*COMMAND, "audit", f"--kubeconfig={kubeconfig}", *map(str, flags)]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def counts(done):
+    return {(each.get("owner"), each["code"]): each.get("pods") for each in json.loads(done.stdout)["findings"]}
+
+
+def of_deployment(number):
+    replica = gpu_pod(name=f"web-abc-{number}")
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-abc", "uid": "1", "controller": True}
+    replica["metadata"] |= {"ownerReferences": [owner], "labels": {"pod-template-hash": "abc"}}
+    return replica
+
+
+def test_it_pages_through_the_pods_and_sums_them_by_owner(cluster, nvidia_class):
+    namespace = cluster.namespace()
+    for each in (*map(of_deployment, range(120)), gpu_pod(name="bare"), pod(container(), name="cpu")):
+        stored(cluster.create(each, namespace))
+    cluster.patch(stored(cluster.create(gpu_pod(name="over"), namespace)), {"status": {"phase": "Succeeded"}}, "status")
+
+    codes = ("runtime-class-missing", "toleration-missing", "capabilities-missing", "probe-init")
+    expected = {(owner, code): pods for owner, pods in (("Deployment/web", 120), ("Pod/bare", 1)) for code in codes}
+    assert counts(audit(cluster.kubeconfig, "-n", namespace, "-o", "json")) == expected
+    done = audit(cluster.kubeconfig, "-A")
+    assert f"namespace {namespace}: 121 of 121 pods would change\n  Deployment/web: 120 of 120" in done.stdout
+    assert len(stored(cluster.api.get(f"/api/v1/namespaces/{namespace}/pods"))["items"]) == 123  # it stored nothing
+
+
+def test_patched_pods_need_no_change_and_show_how_their_probes_fared(cluster, webhook):
+    namespace = cluster.namespace({"gpu-admission/mode": "enforce"})
+    with registered(cluster, webhook):
+        replicas = [stored(cluster.create(of_deployment(number), namespace)) for number in range(3)]
+    for replica, code in zip(replicas, ("gpu-ready", "gpu-ready", "driver-hung"), strict=True):
+        ended = {"exitCode": 0, "message": termination.render(CAUSES[code], "node")}
+        status = {"name": "cuda-probe", "image": "i", "imageID": "", "ready": False, "state": {"terminated": ended}}
+        cluster.patch(replica, {"status": {"initContainerStatuses": [status]}}, "status")
+    found = counts(audit(cluster.kubeconfig, "-n", namespace, "-o", "json"))
+    assert found == {("Deployment/web", "probes-passed"): 2, ("Deployment/web", "probes-failed"): 1}
+
+
+def test_it_finds_the_policy_that_would_reject_the_patched_pod(cluster, request):
+    namespace = cluster.namespace()
+    stored(cluster.create(gpu_pod(name="fine"), namespace))
+    stored(cluster.create(pod(container(gpus=1, image="older/than-the-policy"), name="refused-anyway"), namespace))
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}
+    allowed = "(object.spec.containers + object.spec.?initContainers.orValue([])).all(c, c.image.contains('busybox'))"
+    selector = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}}}
+    specs = {
+        "ValidatingAdmissionPolicy": {
+            "matchConstraints": {"resourceRules": [rule], **selector},
+            "validations": [{"expression": allowed, "message": "image not on the allow-list"}],
+        },
+        "ValidatingAdmissionPolicyBinding": {"policyName": namespace, "validationActions": ["Deny"]},
+    }
+    for kind, spec in specs.items():
+        policy = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": namespace}}
+        stored(cluster.create(policy | {"spec": spec}))
+        request.addfinalizer(lambda policy=policy: cluster.delete(policy))
+    wait_for(lambda: cluster.create(pod(container(image="other")), namespace, dry_run=True).is_error)
+
+    done = audit(cluster.kubeconfig, "-n", namespace, "-o", "json")
+    (rejected,) = (each for each in json.loads(done.stdout)["findings"] if each["code"] == "patched-pod-rejected")
+    assert (done.returncode, rejected["owner"]) == (1, "Pod/fine")
+    assert "image not on the allow-list" in rejected["message"]
+    assert ("Pod/refused-anyway", "check-skipped") in counts(done)
+
+
+def test_a_config_file_shows_what_it_would_deny(cluster, tmp_path):
+    namespace = cluster.namespace()
+    stored(cluster.create(pod(container(gpus=1, securityContext={"privileged": True})), namespace))
+    (tmp_path / "config.yaml").write_text("deny: [privileged-gpu-container]")
+    done = audit(cluster.kubeconfig, "-n", namespace, "--config", tmp_path / "config.yaml")
+    assert done.returncode == 1
+    assert "enforcing would deny these pods for privileged-gpu-container" in done.stdout
+
+
+def test_no_right_is_one_line_and_a_partial_right_skips_the_dry_run(cluster):
+    namespace = cluster.namespace()
+    stored(cluster.create(gpu_pod(), namespace))
+    tenant = cluster.kubeconfig_for(namespace, "default")
+    done = audit(tenant)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert 'cannot list resource "pods"' in done.stderr
+
+    cluster.kubectl("create", "role", "read", "--verb=list", "--resource=pods", "-n", namespace)
+    cluster.kubectl(
+        "create", "rolebinding", "read", "--role=read", f"--serviceaccount={namespace}:default", "-n", namespace
+    )
+    output = wait_for(lambda: audit(tenant).stdout)
+    assert "you may not create pods" in output
+    assert output.endswith("1 pod read; enforcing would change 1\n")

@@ -1,0 +1,105 @@
+"""`gpu-admission audit`: page through a cluster's pods, and print what enforcing would change."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+from webhook.cli.errors import refusing
+from webhook.cli.live import as_json, connect_as_kubectl, installed_config, say_finding
+from webhook.cli.terminal import print_findings_as_json, say
+from webhook.cluster.api import ClusterError, Object
+from webhook.cluster.survey import Survey
+from webhook.config_file import ConfigError, load_config
+from webhook.doctor.audit import Audit, Owner
+from webhook.doctor.checks import Finding
+from webhook.doctor.source import SKIPPED, RefusedError
+from webhook.policy.facts import Facts
+
+_PROGRESS_STEP = 100
+
+
+def run(
+    namespace: str | None,
+    everywhere: bool,
+    output: str,
+    config_file: Path | None,
+    kubeconfig: Path | None,
+    context: str | None,
+) -> int:
+    with refusing(ClusterError, RefusedError, ConfigError):
+        api = connect_as_kubectl(kubeconfig, context, namespace)
+        survey = Survey(api, None if everywhere else namespace or api.namespace)
+        config, notes = (load_config(config_file), []) if config_file else installed_config(survey)
+        audit = Audit(config, _facts(survey, notes), partial(_refusal, survey))
+        for pod in _with_progress(survey.pods("")):
+            audit.add(pod)
+    owners = audit.owners
+    if output == "json":
+        print_findings_as_json([*map(as_json, notes), *(row for owner in owners for row in _rows(owner))])
+    else:
+        _print_summary(notes, owners, audit.pods)
+    return int(any(finding.severity == "error" for owner in owners for finding in owner.findings))
+
+
+def _facts(survey: Survey, notes: list[Finding]) -> Facts:
+    facts = Facts(connected=True)
+    try:
+        facts = replace(facts, runtime_classes=survey.runtime_classes())
+    except RefusedError as refusal:
+        notes.append(SKIPPED.found(what="which pods would get the runtime class", cause=refusal))
+    try:
+        facts = replace(facts, claims=survey.claims(), claim_templates=survey.claim_templates())
+    except RefusedError as refusal:
+        notes.append(SKIPPED.found(what="pods that get their GPUs from DRA", cause=refusal))
+    return facts
+
+
+def _refusal(survey: Survey, pod: Object, namespace: str) -> str | None:
+    try:
+        survey.dry_run(pod, namespace)
+    except RefusedError as refusal:
+        return str(refusal).partition("/pods: ")[2] or str(refusal)
+    return None
+
+
+def _with_progress(pods: Iterable[Object]) -> Iterator[Object]:
+    if not sys.stderr.isatty():
+        yield from pods
+        return
+    from rich.console import Console
+
+    with Console(stderr=True).status("reading pods") as status:
+        for count, pod in enumerate(pods):
+            if count % _PROGRESS_STEP == 0:
+                status.update(f"{count:,} pods read")
+            yield pod
+
+
+def _rows(owner: Owner) -> Iterator[dict[str, object]]:
+    for finding, pods in owner.findings.items():
+        yield {**as_json(finding), "namespace": owner.namespace, "owner": owner.name, "pods": pods}
+
+
+def _print_summary(notes: list[Finding], owners: list[Owner], pods: int) -> None:
+    for note in notes:
+        say_finding(note)
+    for namespace, group in groupby(owners, lambda owner: owner.namespace):
+        members = list(group)
+        say((f"namespace {namespace}", "bold"), f": {_tally(members)}")
+        for owner in members:
+            say("  ", (owner.name, "bold"), f": {_tally([owner])}")
+            for finding, count in owner.findings.items():
+                say_finding(finding, "    ", f" ({_pods(count)})" if owner.pods > 1 else "")
+    changing = sum(owner.would_change for owner in owners)
+    say(f"{_pods(pods)} read; enforcing would change {changing:,}")
+
+
+def _tally(owners: list[Owner]) -> str:
+    return f"{sum(each.would_change for each in owners):,} of {_pods(sum(each.pods for each in owners))} would change"
+
+
+def _pods(count: int) -> str:
+    return f"{count:,} pod{'' if count == 1 else 's'}"

@@ -1,0 +1,124 @@
+"""What enforcing would change in the pods that run now, tallied by owner. Pods pass through; none is kept."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from webhook.doctor.checks import Finding, check
+from webhook.doctor.source import SKIPPED
+from webhook.doctor.verdicts import verdicts_of
+from webhook.policy.config import Config
+from webhook.policy.engine import Decision, decide
+from webhook.policy.facts import Facts
+from webhook.policy.pod import Json, annotations_of, labels_of
+from webhook.probe.causes import CAUSES
+from webhook.text import printable
+
+WOULD_DENY = check(
+    "would-be-denied", "error", "enforcing would deny these pods for {codes}", "mend them, or the config"
+)
+WOULD_REJECT = check(
+    "patched-pod-rejected",
+    "error",
+    "the cluster accepts these pods, but would reject them once patched: {cause}",
+    "let that policy admit the patch, or turn the rule off with an override for the namespace",
+)
+PROBE_FAILED = check("probes-failed", "warning", "the probe failed with {code}", "{fix}")
+PROBE_UNSURE = check("probes-inconclusive", "info", "the probe could not tell, with {code}")
+PROBE_PASSED = check("probes-passed", "info", "the probe passed")
+
+DryRun = Callable[[Json, str], str | None]  # (pod, namespace) -> the API server's refusal, if any
+
+_NO_RIGHT = 'cannot create resource "pods"'
+_NO_QUOTA = "exceeded quota"  # the last check in admission, so every policy has passed
+
+
+@dataclass(slots=True)
+class Owner:
+    """The pods of one controller, or one bare pod."""
+
+    namespace: str
+    name: str  # KIND/NAME
+    pods: int = 0
+    would_change: int = 0
+    findings: Counter[Finding] = field(default_factory=Counter)  # with how many pods have each
+
+
+class Audit:
+    def __init__(self, config: Config, facts: Facts, dry_run: DryRun) -> None:
+        self.pods = 0
+        self._config, self._facts, self._dry_run = config, facts, dry_run
+        self._owners: dict[tuple[str, str], Owner] = {}
+        self._without_right: set[str] = set()
+
+    @property
+    def owners(self) -> list[Owner]:
+        return [owner for _, owner in sorted(self._owners.items())]
+
+    def add(self, stored: Json) -> None:
+        self.pods += 1
+        namespace = stored["metadata"]["namespace"]
+        findings = list(_probe_findings(stored))
+        is_live = stored["status"].get("phase") not in ("Succeeded", "Failed")
+        pod = _as_submitted(stored)
+        decision = decide(pod, namespace, self._config, self._facts) if is_live else Decision(pod, [], [], [])
+        if not (findings or decision.findings):
+            return
+        key = namespace, _owner_name(stored)
+        owner = self._owners.setdefault(key, Owner(*key))
+        findings += _engine_findings(decision)
+        owner.pods += 1
+        owner.findings.update(dict.fromkeys(findings, 1))
+        if decision.patch and not decision.denials:
+            owner.would_change += 1
+            if owner.would_change == 1:
+                owner.findings.update(self._try(pod, decision.pod, namespace))
+
+    def _try(self, pod: Json, patched: Json, namespace: str) -> Iterator[Finding]:
+        """Only a dry run predicts a registry allow-list, say. The unpatched pod shows whether we are the cause."""
+        if namespace in self._without_right or not (refusal := self._dry_run(patched, namespace)):
+            return
+        if _NO_RIGHT in refusal:
+            self._without_right.add(namespace)
+            yield SKIPPED.found(what="other policies in this namespace", cause="you may not create pods")
+        elif _NO_QUOTA not in refusal:
+            anyway = self._dry_run(pod, namespace)
+            if anyway is None or _NO_QUOTA in anyway:
+                yield WOULD_REJECT.found(cause=refusal)
+            else:
+                yield SKIPPED.found(what="other policies, as the pod is refused unpatched too", cause=anyway)
+
+
+def _engine_findings(decision: Decision) -> Iterator[Finding]:
+    if decision.denials:
+        yield WOULD_DENY.found(codes=", ".join(dict.fromkeys(each.code.name for each in decision.denials)))
+    for each in decision.findings:
+        is_news = bool(decision.patch) if each.code.change else each.code.severity != "info"
+        if is_news:
+            yield Finding(each.code.name, each.code.severity, each.message(applied=False), "")
+
+
+def _probe_findings(pod: Json) -> Iterator[Finding]:
+    for verdict in verdicts_of(pod):
+        if cause := CAUSES.get(verdict.report.code):  # a tenant can write any code; only our words are repeated
+            outcome = {"passed": PROBE_PASSED, "inconclusive": PROBE_UNSURE, "failed": PROBE_FAILED}[cause.verdict]
+            yield outcome.found(code=cause.code, fix=cause.fix)
+
+
+def _as_submitted(stored: Json) -> Json:
+    """The pod as its owner would create the next one, without what has happened to it since."""
+    managers = stored["metadata"].get("managedFields") or ()
+    is_pinned = any("f:nodeName" in (each.get("fieldsV1") or {}).get("f:spec", ()) for each in managers)
+    later = {"ephemeralContainers"} if is_pinned else {"ephemeralContainers", "nodeName"}
+    metadata = {"name": "gpu-admission-dry-run", "labels": labels_of(stored), "annotations": annotations_of(stored)}
+    spec = {name: value for name, value in stored["spec"].items() if name not in later}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def _owner_name(pod: Json) -> str:
+    references = pod["metadata"].get("ownerReferences") or ()
+    owner = next((each for each in references if each.get("controller")), {"kind": "Pod", **pod["metadata"]})
+    suffix = f"-{labels_of(pod).get('pod-template-hash')}"
+    if owner["kind"] == "ReplicaSet" and owner["name"].endswith(suffix):
+        return printable(f"Deployment/{owner['name'].removesuffix(suffix)}", 320)
+    return printable(f"{owner['kind']}/{owner['name']}", 320)
