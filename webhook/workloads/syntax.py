@@ -11,6 +11,7 @@ from typing import Any
 
 import yaml
 
+from webhook.workloads import limits
 from webhook.workloads.source import InputError, Source
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # PyYAML can be built without libyaml
@@ -21,9 +22,6 @@ _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:"\[\]{}]+')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TAB_INDENT = re.compile(r"[ -]*\t")
 
-# A CRD that embeds a pod's schema nests a few dozen deep; 100 is far from Python's recursion limit.
-MAX_DEPTH = 100
-TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 UNRENDERED = "this looks like an unrendered Helm template ({{ ... }}); render it first, with `helm template`"
 _SLIPS = [
     (re.compile(r"^\s*\{\{|[:-] +\{\{|\{\{-? *(\.[A-Z]|include )"), UNRENDERED),
@@ -44,17 +42,32 @@ def parse(source: Source) -> Iterator[Any]:
         except json.JSONDecodeError as error:
             json_error = source.error(error.pos, f"invalid JSON: {error.msg.removesuffix(' at')}")
         except RecursionError:
-            pass  # the nesting limit will refuse it, with a line
+            limits.check_json(source, _JSON_TOKEN.finditer(source.text))  # refuses it, with a line
         else:
+            limits.check_json(source, _JSON_TOKEN.finditer(source.text))
             yield from _json_events(source)
             return
     try:
-        yield from yaml.parse(source.text, _Loader)
+        limits.check_yaml(source, _yaml_events(source))
+        yield from _yaml_events(source)
     except yaml.MarkedYAMLError as error:
         raise (json_error if json_error and "\n---" not in source.text else _explain(error, source)) from None
     except yaml.reader.ReaderError as error:
         index = source.text.find(chr(error.character))  # libyaml's own position counts bytes
         raise source.error(index, f"YAML does not allow the character U+{error.character:04X}") from None
+
+
+def is_json(text: str) -> bool:
+    """Whether `parse` takes the text for JSON."""
+    try:
+        _check_json(text)
+    except json.JSONDecodeError:
+        return False
+    return bool(_JSON_START.match(text))
+
+
+def _yaml_events(source: Source) -> Iterator[Any]:
+    return iter(_Loader(source.text).get_event, None)
 
 
 def _check_json(text: str) -> None:
@@ -88,7 +101,7 @@ def _explain(error: yaml.MarkedYAMLError, source: Source) -> InputError:
     marks = [mark for mark in (error.context_mark, error.problem_mark) if mark]
     began, line = source.line_at(marks[0].index), source.line_at(marks[-1].index)
     if "nesting depth" in str(error.problem):  # libyaml scans ahead, and can reach its own limit first
-        return InputError(source.name, line, TOO_DEEP)
+        return InputError(source.name, line, limits.TOO_DEEP)
     if _TAB_INDENT.match(source.line_text(line)):
         return InputError(source.name, line, "a tab in the indentation; YAML allows only spaces there")
     for pattern, cause in _SLIPS:
