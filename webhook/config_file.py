@@ -48,7 +48,7 @@ class _Problem(NamedTuple):
 def load_config(path: Path | None) -> Config:
     """The config in a file, or the defaults if there is no path."""
     if path is None:
-        return Config()
+        return Config.model_construct()  # the defaults need no validator, which is slow to build
     try:
         return parse_config(read_file(path), str(path))
     except InputError as error:

@@ -47,8 +47,8 @@ class Toleration(Model):
     @cached_property
     def as_json(self) -> dict[str, Any]:
         """As the API server would store it, which omits empty fields."""
-        fields = self.model_dump(by_alias=True, exclude_none=True)
-        return {name: value for name, value in fields.items() if value != ""}
+        fields = {to_camel(name): getattr(self, name) for name in Toleration.model_fields}  # model_dump starts slowly
+        return {name: value for name, value in fields.items() if value not in (None, "")}
 
 
 class PullSecret(Model):

@@ -1,0 +1,32 @@
+"""What the commands that read files know with no cluster: the DRA claims that the files themselves define."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from webhook.cluster.reduce import claim_classes, template_classes
+from webhook.policy.facts import Facts
+from webhook.workloads import Document
+
+
+def facts_in(documents: Iterable[Document]) -> Facts:
+    claims: dict[tuple[str, str], frozenset[str]] = {}
+    templates: dict[tuple[str, str], frozenset[str]] = {}
+    for item in _objects(document.value for document in documents):
+        # No API server has validated these. A malformed one stays unknown, which the engine reports.
+        with suppress(AttributeError, KeyError, TypeError):
+            key = item["metadata"].get("namespace") or "default", item["metadata"]["name"]
+            if item["kind"] == "ResourceClaim":
+                claims[key] = claim_classes(item)
+            elif item["kind"] == "ResourceClaimTemplate":
+                templates[key] = template_classes(item)
+    return Facts(claims=claims, claim_templates=templates)
+
+
+def _objects(values: Iterable[Any]) -> Iterator[Any]:
+    for value in values:
+        match value:
+            case {"items": list(items)} | list(items):
+                yield from _objects(items)
+            case _:
+                yield value
