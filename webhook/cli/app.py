@@ -75,6 +75,18 @@ def serve(
 
 
 @app.command()
+def mutate(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders, or - for standard input.")],
+    diff: Annotated[bool, typer.Option("--diff", help="Print only what changes.")] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Print the manifests as admission would leave their pods."""
+    from webhook.cli.mutate import run
+
+    raise typer.Exit(run(files, diff, config))
+
+
+@app.command()
 def audit(
     namespace: Namespace = None,
     everywhere: Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")] = False,

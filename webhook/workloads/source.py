@@ -53,6 +53,9 @@ class Source:
         """The line as an editor counts it. A mark's own `line` also counts U+0085, U+2028 and U+2029."""
         return min(bisect_right(self._line_starts, index), len(self._line_starts) - 1)
 
+    def line_start(self, line: int) -> int:
+        return self._line_starts[line - 1]
+
     def line_text(self, line: int) -> str:
         return self.text[self._line_starts[line - 1] : self._line_starts[line]]
 

@@ -1,0 +1,92 @@
+"""`mutate`: print manifests as admission would leave their pods, or nothing at all if any input is bad."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from difflib import unified_diff
+from io import StringIO
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from webhook.cli.errors import BAD_INPUT, complain, refusing
+from webhook.config_file import ConfigError, load_config
+from webhook.policy.config import Config
+from webhook.policy.engine import INVALID_POD, NO_ROOM, decide
+from webhook.text import printable
+from webhook.workloads import Document, InputError, find_templates
+from webhook.workloads.files import read_inputs
+from webhook.workloads.writing import Rewritten, as_one_stream, rewrite
+
+DENIED = 1
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_PIECE = 400  # spelled out, a character takes at most 10, and `say` cuts a part at 4,000
+
+
+class _LeftAlone(NamedTuple):
+    reason: str
+    is_denied: bool
+
+
+def run(arguments: list[str], diff: bool, config_file: Path | None) -> int:
+    with refusing(ConfigError):
+        config = load_config(config_file)
+    files: list[Rewritten] = []
+    left_alone: list[_LeftAlone] = []
+    errors: list[InputError] = []
+    for found in read_inputs(arguments):
+        if isinstance(found, InputError):
+            errors.append(found)
+        elif documents := found[1]:
+            try:
+                files.append(rewrite(documents, [_admitted(each, config, left_alone) for each in documents]))
+            except InputError as error:
+                errors.append(error)
+    if errors:
+        complain("\n".join(map(str, errors)))
+        return BAD_INPUT
+
+    with refusing(InputError):
+        _print(_diff(files) if diff else ((line, "") for line in _lines(as_one_stream(files))))
+    for pod in left_alone:
+        complain(pod.reason)
+    return DENIED if any(pod.is_denied for pod in left_alone) else 0
+
+
+def _admitted(document: Document, config: Config, left_alone: list[_LeftAlone]) -> Any:
+    """The document's value with its pods patched. Says in `left_alone` why any could not be."""
+    value = deepcopy(document.value)
+    for template in list(find_templates(value)):
+        decision = decide(template.pod, template.namespace or "default", config)
+        for finding in decision.denials or [each for each in decision.findings if each.code in (INVALID_POD, NO_ROOM)]:
+            place = f"{printable(document.source.name, 1000)}:{document.line_of(template.pointer + finding.pointer)}"
+            verdict = f"would be denied ({finding.code.name}): " if decision.denials else ""
+            left_alone.append(_LeftAlone(f"{place}: {verdict}{finding.message(applied=False)}", bool(decision.denials)))
+        if decision.patch and not decision.denials:
+            template.pod.clear()
+            template.pod.update(decision.pod)
+    return value
+
+
+def _lines(text: str) -> list[str]:
+    return StringIO(text, newline="").readlines()  # str.splitlines also splits at U+2028 and its like
+
+
+def _diff(files: list[Rewritten]) -> Iterator[tuple[str, str]]:
+    for file in files:
+        name = printable(file.name, 1000)
+        for number, line in enumerate(unified_diff(_lines(file.before), _lines(file.after), name, name)):
+            yield line, "bold" if number < 2 else _DIFF_STYLES.get(line[0], "")
+
+
+def _print(lines: Iterable[tuple[str, str]]) -> None:
+    """A program gets the exact text, in UTF-8. A terminal gets control codes spelled out."""
+    if not sys.stdout.isatty():
+        sys.stdout.buffer.writelines(line.encode() for line, _ in lines)
+        sys.stdout.buffer.flush()
+        return
+    from webhook.cli.terminal import say  # a pipe does not pay for the import
+
+    for line, style in lines:
+        text = line.rstrip("\r\n").expandtabs()
+        say(*((text[start : start + _PIECE], style) for start in range(0, len(text), _PIECE)))
