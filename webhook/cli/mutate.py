@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from webhook.cli.errors import BAD_INPUT, complain, refusing
+from webhook.cli.offline import facts_in
 from webhook.config_file import ConfigError, load_config
 from webhook.policy.config import Config
 from webhook.policy.engine import INVALID_POD, NO_ROOM, decide
+from webhook.policy.facts import Facts
 from webhook.text import printable
 from webhook.workloads import Document, InputError, find_templates
 from webhook.workloads.files import read_inputs
@@ -33,15 +35,15 @@ def run(arguments: list[str], diff: bool, config_file: Path | None) -> int:
         config = load_config(config_file)
     files: list[Rewritten] = []
     left_alone: list[_LeftAlone] = []
-    errors: list[InputError] = []
-    for found in read_inputs(arguments):
-        if isinstance(found, InputError):
-            errors.append(found)
-        elif documents := found[1]:
-            try:
-                files.append(rewrite(documents, [_admitted(each, config, left_alone) for each in documents]))
-            except InputError as error:
-                errors.append(error)
+    inputs = list(read_inputs(arguments))
+    errors = [found for found in inputs if isinstance(found, InputError)]
+    readable = [found[1] for found in inputs if not isinstance(found, InputError) and found[1]]
+    facts = facts_in(document for documents in readable for document in documents)
+    for documents in readable:
+        try:
+            files.append(rewrite(documents, [_admitted(each, config, facts, left_alone) for each in documents]))
+        except InputError as error:
+            errors.append(error)
     if errors:
         complain("\n".join(map(str, errors)))
         return BAD_INPUT
@@ -53,11 +55,11 @@ def run(arguments: list[str], diff: bool, config_file: Path | None) -> int:
     return DENIED if any(pod.is_denied for pod in left_alone) else 0
 
 
-def _admitted(document: Document, config: Config, left_alone: list[_LeftAlone]) -> Any:
+def _admitted(document: Document, config: Config, facts: Facts, left_alone: list[_LeftAlone]) -> Any:
     """The document's value with its pods patched. Says in `left_alone` why any could not be."""
     value = deepcopy(document.value)
     for template in list(find_templates(value)):
-        decision = decide(template.pod, template.namespace or "default", config)
+        decision = decide(template.pod, template.namespace or "default", config, facts)
         for finding in decision.denials or [each for each in decision.findings if each.code in (INVALID_POD, NO_ROOM)]:
             place = f"{printable(document.source.name, 1000)}:{document.line_of(template.pointer + finding.pointer)}"
             verdict = f"would be denied ({finding.code.name}): " if decision.denials else ""

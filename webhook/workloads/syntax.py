@@ -102,6 +102,8 @@ def _explain(error: yaml.MarkedYAMLError, source: Source) -> InputError:
     began, line = source.line_at(marks[0].index), source.line_at(marks[-1].index)
     if "nesting depth" in str(error.problem):  # libyaml scans ahead, and can reach its own limit first
         return InputError(source.name, line, limits.TOO_DEEP)
+    if source.text.startswith(("//", "/*")):
+        return InputError(source.name, 1, "JSON has no comments; remove this one")
     if _TAB_INDENT.match(source.line_text(line)):
         return InputError(source.name, line, "a tab in the indentation; YAML allows only spaces there")
     for pattern, cause in _SLIPS:

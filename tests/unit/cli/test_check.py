@@ -84,6 +84,10 @@ def test_bad_input_wins_and_the_other_files_are_still_checked():
     assert "tab.yaml:2: a tab" in result.stderr
 
 
+def test_a_comment_above_json_is_named_as_the_cause():
+    assert "<stdin>:1: JSON has no comments" in check("-", text='// exported\n{\n  "kind": "Pod"\n}').stderr
+
+
 def test_a_bad_config_leaves_the_json_valid():
     result = check("-", "-o", "json", "--config", "gone.yaml", text=JOB)
     assert (result.exit_code, json.loads(result.stdout)["errors"][0]["file"]) == (2, "gone.yaml")
@@ -112,7 +116,10 @@ def test_a_claim_is_known_from_another_file(devices, is_known):
     claim = {"kind": "ResourceClaimTemplate", "metadata": {"name": "one"}, "spec": {"spec": {"devices": devices}}}
     Path("claim.json").write_text(json.dumps(claim))
     job = JOB.replace("limits: {nvidia.com/gpu: 1}", "claims: [{name: gpu}]")
-    found = findings(job + "      resourceClaims: [{name: gpu, resourceClaimTemplateName: one}]\n", "claim.json")
+    job += "      resourceClaims: [{name: gpu, resourceClaimTemplateName: one}]\n"
+    found = findings(job, "claim.json")
+    mutated = CliRunner().invoke(app, ["mutate", "-", "claim.json"], input=job).stdout
+    assert ("tolerations:" in mutated) == is_known
     assert ("toleration-missing" in found, "claim-unknown" in found) == (is_known, not is_known)
 
 

@@ -7,6 +7,7 @@ import pty
 import subprocess
 from contextlib import suppress
 from copy import deepcopy
+from types import SimpleNamespace
 
 import jsonpatch
 import pytest
@@ -20,6 +21,7 @@ from tests.support.pods import review
 from tests.support.tools import Unavailable, tool
 from tests.support.webhook import COMMAND, Webhook
 from webhook.cli.app import app
+from webhook.cli.offline import facts_in
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
 from webhook.policy.facts import NO_CLUSTER
@@ -89,8 +91,9 @@ def kubectl_reads(data):
 
 def patched(objects):
     objects = deepcopy(objects)
+    facts = facts_in(SimpleNamespace(value=each) for each in objects)
     for template in list(find_templates(objects)):
-        patch = decide(template.pod, template.namespace or "default", Config()).patch
+        patch = decide(template.pod, template.namespace or "default", Config(), facts).patch
         jsonpatch.apply_patch(template.pod, deepcopy(patch), in_place=True)
     return objects
 
