@@ -15,6 +15,8 @@ class Context(NamedTuple):
     policy: Policy  # the config, with the namespace's override
     facts: Facts
     placement: Placement  # the policy's, or the pod's own choice
+    watch: bool
+    gpus_by_default: bool  # a LimitRange gives a GPU to every container that states none
 
 
 class Rule(NamedTuple):

@@ -28,6 +28,7 @@ class Container:
     pointer: str
     spec: Json
     gpus: dict[str, int] = field(default_factory=dict)  # the GPU resources above zero
+    gpu_resources: tuple[str, ...] = ()  # the names of all that it states, a layer's and zeros too
     declines: bool = False  # it states a GPU resource of zero
     gpu_claims: int = 0
     unknown_claims: tuple[str, ...] = ()  # they may turn out to be GPUs
@@ -97,6 +98,7 @@ def _read_resources(container: Container, resources: Json, config: Config) -> No
         if not (of_layer or config.is_gpu_resource(name)):
             continue
         count = _count(container, name, limits, requests)
+        container.gpu_resources += (name,)
         if count == 0:
             container.declines = True
         elif of_layer:

@@ -20,6 +20,7 @@ from webhook.policy.leftovers import (
 )
 from webhook.policy.options import NO_OPTIONS, Options, read_options
 from webhook.policy.pod import Json, annotations_of
+from webhook.policy.probe_container import was_given_a_gpu
 from webhook.policy.rules import RULE_NAMES, RULES, VISIBLE_DEVICES_RULE
 from webhook.policy.shape import InvalidPodError, check_shape
 
@@ -101,7 +102,9 @@ def _draft(pod: Json, leftovers: Leftovers, options: Options, namespace: str, co
     policy = config.policy_for(namespace)
     authored = as_authored(pod, leftovers) if leftovers else pod
     demand = demand_of(authored, namespace, config, facts, allow_variable=policy.unrequested_gpus == "allow")
-    context = Context(demand, policy, facts, options.placement or policy.probe.placement)
+    gpus_by_default = bool(leftovers) and was_given_a_gpu(pod["spec"], config)
+    placement = options.placement or policy.probe.placement
+    context = Context(demand, policy, facts, placement, options.watch, gpus_by_default)
     skip = options.skip - {VISIBLE_DEVICES_RULE} if policy.unrequested_gpus == "hide" else options.skip
 
     editor = Editor(authored)

@@ -8,7 +8,14 @@ from webhook.text import printable
 Severity = Literal["info", "warning", "error"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")  # mildest first
 
-_PAST_TENSE = {"add": "added", "inject": "injected", "mount": "mounted", "remove": "removed", "set": "set"}
+_PAST_TENSE = {
+    "add": "added",
+    "inject": "injected",
+    "mount": "mounted",
+    "remove": "removed",
+    "set": "set",
+    "wrap": "wrapped",
+}
 
 
 class Code(NamedTuple):

@@ -4,7 +4,7 @@ The annotation lists each change. A tenant can write it too, so it only says whe
 as ours when it is of a kind that we write, and the pod holds exactly what the annotation says.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import orjson
@@ -16,7 +16,12 @@ MUTATED_LABEL = "gpu-admission/mutated"
 CHANGES_ANNOTATION = "gpu-admission/changes"
 NOTE = f"the device plugin supplies {VISIBLE_DEVICES} to GPU containers"
 
-_BY_NAME = ("initContainers", "volumes")  # too long to repeat, and known by their content
+# These are known by their content, and too long to repeat. A command may also hold what no annotation should.
+_ABRIDGED: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("initContainers", "volumes"), lambda item: {"name": item["name"]}),
+    **dict.fromkeys(("livenessProbe", "readinessProbe"), lambda probe: {"exec": probe["exec"]}),
+    "command": lambda words: words[:1],
+}
 _ANNOTATION_BYTES = 256 * 1024  # the API server's limit on all of an object's annotations
 
 
@@ -29,11 +34,9 @@ def record_of(changes: Mapping[Slot, Change]) -> str | None:
 def _entry(slot: Slot, change: Change) -> Json:
     entry: Json = {"container": slot.container} if slot.container is not None else {}
     entry["field"] = slot.field
-    if change.now is not None:
-        entry["set"] = {"name": slot.key} if slot.field in _BY_NAME else change.now
-    if change.was is not None:
-        entry["was"] = change.was
-    return entry
+    if abridge := _ABRIDGED.get(slot.field):
+        return entry | {"set": abridge(change.now)}
+    return entry | {key: value for key, value in zip(("set", "was"), change, strict=True) if value is not None}
 
 
 def has_room(pod: Json, record: str) -> bool:

@@ -3,13 +3,25 @@
 from collections.abc import Iterable
 from typing import Any
 
-from webhook.policy.config import Probe
+from webhook.policy import delivery
+from webhook.policy.config import Config, Probe
+from webhook.policy.delivery import launcher_in as launcher_in
+from webhook.policy.demand import Container, is_layer_resource
 from webhook.policy.editor import Editor, Slot
-from webhook.policy.pod import DRIVER_CAPABILITIES, Json, annotations_of, containers_of, unused_name
+from webhook.policy.pod import (
+    DRIVER_CAPABILITIES,
+    VISIBLE_DEVICES,
+    Json,
+    annotations_of,
+    containers_of,
+    limits_of,
+    unused_name,
+)
 
 NAME = "cuda-probe"
 PROBE_COMMAND = ["python", "-m", "webhook.probe"]
 _REPORT_FLAG = "--termination-log"
+_DELIVER_ONLY = "--deliver-only"
 _IMAGE_USER = 65532  # the Dockerfile's USER
 
 # A volume at the token's path keeps the token out. Not an emptyDir, which would make `kubectl drain` and
@@ -25,31 +37,47 @@ _NODE_NAME = {
 }
 
 
-def inject(pod: Editor, settings: Probe, *, resources: Json, capabilities: Iterable[str], warn: bool) -> str:
-    """Put the probe first among the init containers, and return its name."""
-    on_failure = "warn" if warn else settings.on_failure
-    container: Json = {
-        "name": unused_name(NAME, containers_of(pod.spec)),
-        "image": settings.image,
-        "imagePullPolicy": settings.image_pull_policy,
-        "command": PROBE_COMMAND,
-        "args": [
-            *("--timeout", str(settings.timeout_seconds)),
-            *("--on-failure", on_failure),
-            *(_REPORT_FLAG, "/dev/termination-log"),
-        ],
-        "env": [_NODE_NAME, {"name": DRIVER_CAPABILITIES, "value": ",".join(capabilities)}],
-        "resources": resources,
-        "securityContext": _security_context(pod.pod),
-    }
+def inject_probing(pod: Editor, settings: Probe, target: Container, capabilities: Iterable[str], *, warn: bool) -> str:
+    args = delivery.probe_flags(settings, "/dev/termination-log", warn=warn)
+    env = [_NODE_NAME, {"name": DRIVER_CAPABILITIES, "value": ",".join(capabilities)}]
+    return _inject(pod, settings, args, env, target.spec["resources"])
+
+
+def inject_delivering(pod: Editor, settings: Probe, recipient: Container) -> str:
+    """It has the recipient's resources, for quota and QoS, but no GPU: even zero meets the kubelet-restart fault."""
+    resources: Json = {}
+    for kind in ("limits", "requests"):
+        stated = (recipient.spec.get("resources") or {}).get(kind) or {}
+        if kept := {name: amount for name, amount in stated.items() if name not in recipient.gpu_resources}:
+            resources[kind] = kept
+    return _inject(pod, settings, [_DELIVER_ONLY], [{"name": VISIBLE_DEVICES, "value": "void"}], resources)
+
+
+def _inject(pod: Editor, settings: Probe, args: list[str], env: list[Json], resources: Json) -> str:
+    """Put the container first among the init containers, and return its name."""
+    name = unused_name(NAME, containers_of(pod.spec))
+    mounts = []
+    if destination := delivery.destination(pod):
+        args = [*args, "--deliver-to", destination["mountPath"]]
+        mounts.append(destination)
     if pod.spec.get("automountServiceAccountToken") is not False:
         volume = unused_name(f"{NAME}-no-token", pod.spec.get("volumes") or ())
         pod.put("volumes", {"name": volume, "downwardAPI": _NO_TOKEN})
-        container["volumeMounts"] = [{"name": volume, "mountPath": _TOKEN_PATH, "readOnly": True}]
+        mounts.append({"name": volume, "mountPath": _TOKEN_PATH, "readOnly": True})
     for secret in settings.image_pull_secrets:
         pod.put("imagePullSecrets", {"name": secret if isinstance(secret, str) else secret.name})
-    pod.put("initContainers", container)
-    return str(container["name"])
+    container = {
+        "name": name,
+        "image": settings.image,
+        "imagePullPolicy": settings.image_pull_policy,
+        "command": PROBE_COMMAND,
+        "args": args,
+        "env": env,
+        "resources": resources,
+        "securityContext": _security_context(pod.pod),
+    }
+    pod.put("initContainers", container | ({"volumeMounts": mounts} if mounts else {}))
+    return name
 
 
 def _security_context(pod: Json) -> Json:
@@ -69,16 +97,32 @@ def _security_context(pod: Json) -> Json:
 
 
 def is_probe(container: Json) -> bool:
-    return container.get("command") == PROBE_COMMAND and _REPORT_FLAG in (container.get("args") or ())
+    """Whether it is our init container, be it one that probes or one that only delivers."""
+    args = container.get("args") or ()
+    return container.get("command") == PROBE_COMMAND and (_REPORT_FLAG in args or _DELIVER_ONLY in args)
+
+
+def runs_probe(container: Json) -> bool:
+    return _DELIVER_ONLY not in container["args"] if is_probe(container) else delivery.is_wrapped(container)
+
+
+def was_given_a_gpu(spec: Json, config: Config) -> bool:
+    """Whether a LimitRange has defaulted a GPU onto the container that we made to ask for none."""
+    delivering = (each for each in spec.get("initContainers") or () if is_probe(each) and not runs_probe(each))
+    return any(
+        config.is_gpu_resource(name) or is_layer_resource(name) for each in delivering for name in limits_of(each)
+    )
 
 
 def parts_in(spec: Json) -> dict[Slot, Any]:
     """The probe's slots in a pod, whole or in part, and what their author had there."""
-    containers = [each["name"] for each in spec.get("initContainers") or () if is_probe(each)]
-    volumes = [each["name"] for each in spec.get("volumes") or () if each.get("downwardAPI") == _NO_TOKEN]
-    return dict.fromkeys(
-        [Slot(None, "initContainers", name) for name in containers] + [Slot(None, "volumes", name) for name in volumes]
-    )
+    slots = [Slot(None, "initContainers", each["name"]) for each in spec.get("initContainers") or () if is_probe(each)]
+    slots += [Slot(None, "volumes", each["name"]) for each in spec.get("volumes") or () if _hides_token(each)]
+    return dict.fromkeys(slots) | dict(delivery.parts_in(spec))
+
+
+def _hides_token(volume: Json) -> bool:
+    return volume.get("downwardAPI") == _NO_TOKEN
 
 
 def is_current(present: Json, wanted: Json) -> bool:

@@ -20,6 +20,6 @@ so every field is read as optional.
     c.?resources.?limits.orValue({}).exists(name, name.matches('^({{ $pattern }})$'))
     || c.?resources.?claims.hasValue()
     || c.?env.orValue([]).exists(e, e.?name.orValue('') == 'NVIDIA_VISIBLE_DEVICES')
-    || c.?command.orValue([]).exists(word, word == 'webhook.probe')))
+    || c.?command.orValue([]).exists(word, word == 'webhook.probe' || word.startsWith('/.gpu-admission'))))
 || ['gpu-fraction', 'gpu-memory', 'gpu-admission/changes'].exists(key, object.metadata.?annotations[?key].hasValue())
 {{- end }}

@@ -37,7 +37,11 @@ findings:
 - code: probe-sharing-layer
   severity: info
   pointer: /spec/containers/0
-  message: 'no probe: the pod''s sharing layer does not let an init container ask for the GPU'
+  message: the probe's placement is inline, as the pod's sharing layer does not let an init container ask for the GPU
+- code: probe-no-command
+  severity: info
+  pointer: /spec/containers/0
+  message: 'no probe: container "app" states no command to wrap; copy its image''s entrypoint into `command`'
 denied: false
 patch:
 - {"op": "add", "path": "/spec/runtimeClassName", "value": "nvidia"}

@@ -3,12 +3,14 @@
 from webhook.policy.context import Rule
 from webhook.policy.rules.container_advice import advise_on_containers
 from webhook.policy.rules.driver_capabilities import set_capabilities
+from webhook.policy.rules.inline_probe import wrap_commands
 from webhook.policy.rules.node_advice import advise_on_nodes
 from webhook.policy.rules.probe import inject_probe
 from webhook.policy.rules.runtime_class import set_runtime_class
 from webhook.policy.rules.shared_memory import provide_shared_memory
 from webhook.policy.rules.tolerations import add_tolerations
 from webhook.policy.rules.visible_devices import confine_devices
+from webhook.policy.rules.watch import add_watch
 
 VISIBLE_DEVICES_RULE = "visible-devices"
 
@@ -18,7 +20,9 @@ RULES = (
     Rule("tolerations", add_tolerations),
     Rule("driver-capabilities", set_capabilities),
     Rule("shared-memory", provide_shared_memory),
-    Rule("probe", inject_probe),
+    Rule("probe", wrap_commands),
+    Rule("probe", add_watch),
+    Rule("probe", inject_probe),  # it also delivers what the two above need
     Rule("advice", advise_on_containers),
     Rule("advice", advise_on_nodes),
 )

@@ -2,24 +2,23 @@
 
 The probe is the first init container and copies one GPU container's whole `resources` block. The kubelet
 hands its devices on to that container, and quota, LimitRange, QoS class and scheduling stay as they were.
+The same container delivers the files for the inline probe and the watch, with or without probing itself.
 """
 
 from collections.abc import Iterator
 from typing import get_args
 
-from webhook.policy import probe_container
+from webhook.policy import delivery, probe_container
 from webhook.policy.config import Capability
 from webhook.policy.context import Context
 from webhook.policy.demand import Container
 from webhook.policy.editor import Editor
 from webhook.policy.findings import Finding, code
-from webhook.policy.pod import Json, limits_of
-from webhook.policy.quantity import parse_quantity
+from webhook.policy.pod import Json
 from webhook.policy.rules.driver_capabilities import ESSENTIAL, stated_capabilities
+from webhook.policy.rules.placement import no_room_to_run, placement_of
 from webhook.policy.rules.runtime_class import has_other_runtime
 
-# Python takes under 40 MiB; the rest is headroom for the driver's host memory for one context and the JIT.
-_LEAST_MEMORY_MIB = 256
 _DRIVER_PATH_HINTS = ("nvidia", "libcuda", "/lib/wsl")
 _LIBRARY_FOLDERS = {
     "",
@@ -37,57 +36,47 @@ INJECTED = code(
     'nothing checks that the GPU of container "{container}" works',
     'inject the init container "{probe}"',
 )
+DELIVERS = code(
+    "probe-delivery",
+    "info",
+    "the probe's files are not in the pod's images",
+    'inject the init container "{probe}", which copies them in and asks for no GPU',
+)
 WARNS_ONLY = code(
     "probe-warns-only",
     "info",
     'container "{container}" {reason}, which the probe cannot share, so a failed probe only warns',
 )
 OFF = code("probe-off", "info", "the probe's placement is none, so nothing checks the GPU")
-LOW_MEMORY = code(
-    "probe-low-memory",
-    "info",
-    f'no probe: the memory limit of container "{{container}}" is under the {_LEAST_MEMORY_MIB}Mi that it may need',
-)
 UNREQUESTED = code(
     "probe-unrequested-gpu",
     "info",
     "no probe: the pod requests no GPU that an init container could share",
 )
-SHARING_LAYER = code(
-    "probe-sharing-layer",
-    "info",
-    "no probe: the pod's sharing layer does not let an init container ask for the GPU",
-)
 
 
 def inject_probe(pod: Editor, context: Context) -> Iterator[Finding]:
-    gpu_containers = context.demand.gpu_containers
-    target = max(gpu_containers, key=lambda container: container.size)  # the first, on a tie
-    if context.placement != "init":
-        yield OFF.at(target.pointer)
-    elif any(container.by_layer for container in gpu_containers):
-        yield SHARING_LAYER.at(target.pointer)
+    target = max(context.demand.gpu_containers, key=lambda container: container.size)  # the first, on a tie
+    if placement_of(context) != "init":
+        if context.placement == "none":
+            yield OFF.at(target.pointer)
     elif not target.is_allocated:
         yield UNREQUESTED.at(target.pointer)
-    elif _lacks_memory(target.spec) or _lacks_memory(pod.spec):
-        yield LOW_MEMORY.at(target.pointer, container=target.name)
+    elif obstacle := no_room_to_run(pod.spec, target):
+        yield obstacle
     else:
         reason = _own_way_to_the_driver(pod.spec, target, context)
-        name = probe_container.inject(
-            pod,
-            context.policy.probe,
-            resources=target.spec["resources"],
-            capabilities=_capabilities(pod.container(target.name)),
-            warn=reason is not None,
-        )
+        capabilities = _capabilities(pod.container(target.name))
+        name = probe_container.inject_probing(pod, context.policy.probe, target, capabilities, warn=bool(reason))
         yield INJECTED.at(target.pointer, container=target.name, probe=name)
         if reason:
             yield WARNS_ONLY.at(target.pointer, container=target.name, reason=reason)
-
-
-def _lacks_memory(holder: Json) -> bool:
-    limit = parse_quantity(limits_of(holder).get("memory") or 0)
-    return limit is not None and 0 < limit < _LEAST_MEMORY_MIB * 2**20
+        return
+    if delivery.destination(pod):
+        gpu_containers = context.demand.gpu_containers
+        recipient = next(each for each in gpu_containers if delivery.launcher_in(pod.container(each.name)))
+        name = probe_container.inject_delivering(pod, context.policy.probe, recipient)
+        yield DELIVERS.at(recipient.pointer, probe=name)
 
 
 def _own_way_to_the_driver(spec: Json, container: Container, context: Context) -> str | None:

@@ -1,0 +1,56 @@
+"""Where the probe runs, and whether a container has room for it. The three probe rules share these."""
+
+from webhook.policy import delivery
+from webhook.policy.config import Placement
+from webhook.policy.context import Context
+from webhook.policy.demand import Container
+from webhook.policy.findings import Finding, code
+from webhook.policy.pod import Json, limits_of
+from webhook.policy.quantity import parse_quantity
+
+# Python takes under 40 MiB; the rest is headroom for the driver's host memory for one context and the JIT.
+_LEAST_MEMORY_MIB = 256
+
+LOW_MEMORY = code(
+    "probe-low-memory",
+    "info",
+    f'no probe: the memory limit of container "{{container}}" is under the {_LEAST_MEMORY_MIB}Mi that it may need',
+)
+LOW_STORAGE = code(
+    "probe-low-storage",
+    "info",
+    f'no probe in container "{{container}}": the pod\'s ephemeral-storage limit is under the {delivery.NEEDS_MIB}Mi '
+    "that its files may need",
+)
+GPU_BY_DEFAULT = code(
+    "probe-gpu-by-default",
+    "warning",
+    'no probe in container "{container}": the namespace\'s LimitRange would give a GPU to the init container '
+    "that delivers it; use the placement init",
+)
+
+
+def placement_of(context: Context) -> Placement:
+    """A sharing layer denies, miscounts or misallocates an init container that asks for the GPU."""
+    if context.placement == "init" and any(container.by_layer for container in context.demand.gpu_containers):
+        return "inline"
+    return context.placement
+
+
+def no_room_to_run(spec: Json, container: Container) -> Finding | None:
+    if any(0 < _limit_mib(holder, "memory") < _LEAST_MEMORY_MIB for holder in (container.spec, spec)):
+        return LOW_MEMORY.at(container.pointer, container=container.name)
+    return None
+
+
+def no_way_to_deliver(spec: Json, container: Container, context: Context) -> Finding | None:
+    if context.gpus_by_default:
+        return GPU_BY_DEFAULT.at(container.pointer, container=container.name)
+    if 0 < sum(_limit_mib(each, "ephemeral-storage") for each in spec["containers"]) < delivery.NEEDS_MIB:
+        return LOW_STORAGE.at(container.pointer, container=container.name)
+    return no_room_to_run(spec, container)
+
+
+def _limit_mib(holder: Json, resource: str) -> float:
+    limit = limits_of(holder).get(resource)
+    return float(parse_quantity(limit) or 0) / 2**20 if limit else 0
