@@ -62,7 +62,7 @@ def _mount(pod: Editor, container: str) -> str:
 
 
 def is_wrapped(container: Json) -> bool:
-    command = container.get("command") or ()
+    command = container.get("command") or []
     return "--" in command[1:-1] and _is_launcher(command[0])
 
 
@@ -73,7 +73,7 @@ def launcher_in(container: Json) -> str | None:
 
 def parts_in(spec: Json) -> Iterator[tuple[Slot, Any]]:
     """The slots that hold any of this, and what their author had there."""
-    volumes = {each["name"]: each.get("emptyDir") == _VOLUME for each in spec.get("volumes") or ()}
+    volumes = {each["name"]: _is_our_volume(each) for each in spec.get("volumes") or ()}
     yield from ((Slot(None, "volumes", name), None) for name, is_ours in volumes.items() if is_ours)
     for container in containers_of(spec):
         name = container["name"]
@@ -86,6 +86,10 @@ def parts_in(spec: Json) -> Iterator[tuple[Slot, Any]]:
             match container.get(field):
                 case {"exec": {"command": [program, "--watch"]}} if _is_launcher(program):
                     yield Slot(name, field), None
+
+
+def _is_our_volume(volume: Json) -> bool:
+    return volume.get("emptyDir") == _VOLUME and volume["name"].startswith(_VOLUME_NAME)
 
 
 def _is_launcher(word: object) -> bool:

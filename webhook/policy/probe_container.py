@@ -39,7 +39,7 @@ _NODE_NAME = {
 
 def inject_probing(pod: Editor, settings: Probe, target: Container, capabilities: Iterable[str], *, warn: bool) -> str:
     args = delivery.probe_flags(settings, "/dev/termination-log", warn=warn)
-    env = [_NODE_NAME, {"name": DRIVER_CAPABILITIES, "value": ",".join(capabilities)}]
+    env: list[Json] = [_NODE_NAME, {"name": DRIVER_CAPABILITIES, "value": ",".join(capabilities)}]
     return _inject(pod, settings, args, env, target.spec["resources"])
 
 
