@@ -5,14 +5,17 @@ from http import HTTPStatus
 
 from webhook.cluster.api import Api, ClusterError, Object
 from webhook.cluster.execute import execute
-from webhook.cluster.lookup import EVENTS, PODS, pods_and_owners, resolve
-from webhook.doctor import reachability, workload
+from webhook.cluster.lookup import EVENTS, PODS, log_head, pods_and_owners, resolve
+from webhook.doctor import inline, reachability, workload
 from webhook.doctor.checks import Finding
-from webhook.doctor.pod import running_gpu_containers
+from webhook.doctor.pod import running_gpu_containers, verdict_finding
 from webhook.doctor.workload import Sighting
+from webhook.policy.delivery import launcher_in
+from webhook.policy.pod import containers_of
 
 EXEC_LIMIT = 32  # containers; with EXECS_AT_ONCE, two rounds of the timeout if every one hangs
 EXECS_AT_ONCE = 16
+LOG_LIMIT = EXEC_LIMIT  # a log, too, comes from a kubelet that may hang
 
 
 def examine(api: Api, target: str, namespace: str) -> list[Finding]:
@@ -32,12 +35,14 @@ def examine(api: Api, target: str, namespace: str) -> list[Finding]:
     pods = workload.pods_in(family)
     events = _warnings(api, namespace)
     running = [(pod, container) for pod in pods for container in running_gpu_containers(pod)]
+    logs = [(pod, container) for pod in pods for container in inline.logs_to_read(pod)]
     with ThreadPoolExecutor(EXECS_AT_ONCE) as pool:
-        reached = list(pool.map(lambda each: _reach(api, *each), running[:EXEC_LIMIT]))
+        logged = pool.map(lambda each: _read_log(api, *each), logs[:LOG_LIMIT])
+        reached = pool.map(lambda each: _reach(api, *each), running[:EXEC_LIMIT])
 
     findings = [
         *workload.creation_failures(family, events or ()),
-        *workload.summarise([*workload.sightings(family, events or ()), *reached]),
+        *workload.summarise([*logged, *workload.sightings(family, events or ()), *reached]),
     ]
     if not findings:
         findings.append(workload.NO_PODS.found(kind=resource.kind, name=name))
@@ -45,6 +50,8 @@ def examine(api: Api, target: str, namespace: str) -> list[Finding]:
         findings.append(workload.UNREAD.found(what=", ".join(unread)))
     if events is None:
         findings.append(workload.UNREAD.found(what="events"))
+    if len(logs) > LOG_LIMIT:
+        findings.append(inline.LOGS_LIMITED.found(read=LOG_LIMIT, logs=len(logs)))
     if len(running) > EXEC_LIMIT:
         findings.append(reachability.TOO_MANY.found(checked=EXEC_LIMIT, running=len(running)))
     return findings
@@ -57,9 +64,19 @@ def _warnings(api: Api, namespace: str) -> list[Object] | None:
         return None
 
 
-def _reach(api: Api, pod: Object, container: str) -> Sighting:
+def _read_log(api: Api, pod: Object, container: str) -> Sighting:
     try:
-        finding = reachability.reachability(container, lambda command: execute(api, pod, container, command))
+        report = inline.report_in(log_head(api, pod, container, inline.LOG_BYTES))
+    except ClusterError as error:
+        reason = "you may not read the pod's logs" if error.status == HTTPStatus.FORBIDDEN else error
+        return Sighting.of(pod, inline.LOG_UNREAD.found(container=container, reason=reason))
+    return Sighting.of(pod, verdict_finding(report) if report else inline.NOT_IN_LOG.found(container=container))
+
+
+def _reach(api: Api, pod: Object, container: str) -> Sighting:
+    launcher = next(launcher_in(each) for each in containers_of(pod["spec"]) if each["name"] == container)
+    try:
+        finding = reachability.reachability(container, lambda command: execute(api, pod, container, command), launcher)
     except ClusterError as error:
         meaning = reachability.NOT_ALLOWED if error.status == HTTPStatus.FORBIDDEN else reachability.NOT_RUN
         finding = meaning.found(container=container, reason=error)

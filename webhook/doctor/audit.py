@@ -100,7 +100,8 @@ def _engine_findings(decision: Decision) -> Iterator[Finding]:
 
 def _probe_findings(pod: Json) -> Iterator[Finding]:
     for verdict in verdicts_of(pod):
-        if cause := CAUSES.get(verdict.report.code):  # a tenant can write any code; only our words are repeated
+        cause = CAUSES.get(verdict.report.code)  # a tenant can write any code; only our words are repeated
+        if cause and not verdict.is_stale:
             outcome = {"passed": PROBE_PASSED, "inconclusive": PROBE_UNSURE, "failed": PROBE_FAILED}[cause.verdict]
             yield outcome.found(code=cause.code, fix=cause.fix)
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from webhook.doctor import pod_checks as checks
 from webhook.doctor.checks import DETAIL_LIMIT, Finding, Severity
-from webhook.doctor.verdicts import verdicts_of
+from webhook.doctor.inline import watch_findings
+from webhook.doctor.verdicts import Verdict, statuses_of, verdicts_of
 from webhook.policy.config import Config
 from webhook.policy.demand import demand_of
 from webhook.policy.facts import NO_CLUSTER
 from webhook.policy.marks import MUTATED_LABEL
 from webhook.policy.pod import Json, containers_of, labels_of
-from webhook.policy.probe_container import is_probe
+from webhook.policy.probe_container import is_probe, runs_probe
 from webhook.probe.termination import Report
 from webhook.text import printable
 
@@ -27,15 +28,18 @@ _PLUGIN_LATE = re.compile(r"no healthy devices present|unregistered device|previ
 def diagnose(pod: Json, events: Sequence[Json]) -> list[Finding]:
     """`events` are the pod's own warnings, oldest first."""
     verdicts = verdicts_of(pod)
-    findings = [verdict_finding(verdict.report) for verdict in verdicts]
+    findings = [_told(verdict) for verdict in verdicts]
     findings += _refusal(pod) or [
         *_scheduling(pod),
         *_setup(pod, events),
-        *_containers(pod, reported={verdict.container for verdict in verdicts}),
+        *_containers(
+            pod, reported={verdict.container for verdict in verdicts if verdict.is_exit and not verdict.is_stale}
+        ),
+        *watch_findings(pod, events),
     ]
     if pod["status"].get("phase") == "Pending" and all(finding.severity == "ok" for finding in findings):
         findings.append(checks.STARTING.found())
-    if not verdicts and not any(map(is_probe, containers_of(pod["spec"]))):
+    if not any(map(runs_probe, containers_of(pod["spec"]))):
         findings.append(_why_no_probe(pod))
     return findings
 
@@ -48,8 +52,15 @@ def verdict_finding(report: Report) -> Finding:
     return Finding(report.code, _SEVERITY[report.verdict], message, printable(report.fix, DETAIL_LIMIT))
 
 
+def _told(verdict: Verdict) -> Finding:
+    finding = verdict_finding(verdict.report)
+    if verdict.is_stale:
+        return finding._replace(severity="warning", message=f"before the last restart, {finding.message}")
+    return finding
+
+
 def running_gpu_containers(pod: Json) -> list[str]:
-    running = {status["name"] for status in _statuses(pod) if "running" in (status.get("state") or {})}
+    running = {status["name"] for status in statuses_of(pod) if "running" in (status.get("state") or {})}
     return [name for name in _gpu_containers(pod) if name in running]
 
 
@@ -90,7 +101,7 @@ def _scheduling(pod: Json) -> Iterator[Finding]:
 def _setup(pod: Json, events: Sequence[Json]) -> Iterator[Finding]:
     """These show in Events alone, which linger, so they count only while no container has got further."""
     failures = [event for event in events if event.get("reason") in _SETUP_EVENTS]
-    waiting = [((status.get("state") or {}).get("waiting") or {}).get("reason") for status in _statuses(pod)]
+    waiting = [((status.get("state") or {}).get("waiting") or {}).get("reason") for status in statuses_of(pod)]
     if failures and all(reason in ("PodInitializing", "ContainerCreating") for reason in waiting):
         meaning = checks.NO_HANDLER if _NO_HANDLER.search(failures[-1].get("message", "")) else checks.SETUP_FAILED
         yield meaning.found(reason=_reason(failures[-1]), runtime_class=pod["spec"].get("runtimeClassName", ""))
@@ -98,7 +109,7 @@ def _setup(pod: Json, events: Sequence[Json]) -> Iterator[Finding]:
 
 def _containers(pod: Json, reported: set[str]) -> Iterator[Finding]:
     specs = {container["name"]: container for container in containers_of(pod["spec"])}
-    for status in _statuses(pod):
+    for status in statuses_of(pod):
         name, state = status["name"], status.get("state") or {}
         spec, waiting = specs.get(name, {}), state.get("waiting") or {}
         ended = state.get("terminated") or (waiting and (status.get("lastState") or {}).get("terminated"))
@@ -112,10 +123,6 @@ def _containers(pod: Json, reported: set[str]) -> Iterator[Finding]:
         elif ended and ended["exitCode"] and name not in reported:
             meaning = checks.PROBE_KILLED if is_probe(spec) else checks.CONTAINER_FAILED
             yield meaning.found(container=name, reason=f"exit code {ended['exitCode']}, {_reason(ended)}")
-
-
-def _statuses(pod: Json) -> list[Json]:
-    return [*(pod["status"].get("initContainerStatuses") or ()), *(pod["status"].get("containerStatuses") or ())]
 
 
 def _reason(state: Json) -> str:

@@ -50,7 +50,7 @@ PLUGIN_LATE = check(
     "the kubelet ended it because the device plugin had no GPUs ready; after a kubelet restart, this also ends "
     "running pods whose init container, such as the probe, asked for a GPU: {reason}",
     "check the device plugin on the node and recreate the pod; drain nodes before restarting their kubelet, "
-    "or annotate long-lived pods with gpu-admission/skip: probe",
+    "or annotate long-lived pods with gpu-admission/probe: inline",
 )
 REJECTED = check(
     "pod-rejected-by-kubelet",

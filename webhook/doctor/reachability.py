@@ -1,7 +1,7 @@
 """Whether a running container can still open its GPU.
 
 A systemd reload can reset a container's device cgroup. Handles that are open keep working, so only a fresh
-open shows it, and that has to be done with whatever the image has.
+open shows it, and that has to be done with the delivered probe, or else with whatever the image has.
 """
 
 import re
@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from webhook.doctor.checks import Check, Finding, check
+from webhook.probe import termination
+from webhook.probe.causes import DEVICE_REVOKED
 
 REACHABLE = check("gpu-reachable", "ok", 'container "{container}" can open /dev/nvidiactl')
 REVOKED = check(
@@ -76,7 +78,15 @@ CHECKERS = (  # the first that the image has decides
 _NO_PROGRAM = re.compile(r"executable file.{0,100} not found|exec: .{0,200}no such file")  # runc's and crun's words
 
 
-def reachability(container: str, run: Callable[[tuple[str, ...]], Outcome]) -> Finding:
+def reachability(container: str, run: Callable[[tuple[str, ...]], Outcome], launcher: str | None = None) -> Finding:
+    doubt = ""
+    if launcher:  # silent if the device opens, and exits 0 with a line if it cannot tell
+        exit_code, output = run((launcher, "--watch"))
+        doubt = output.strip()
+        if exit_code == 0 and not doubt:
+            return REACHABLE.found(container=container)
+        if (report := termination.parse(output)) and report.code == DEVICE_REVOKED.code:
+            return REVOKED.found(container=container, output=report.code)
     for checker in CHECKERS:
         exit_code, output = run(checker.command)
         if exit_code == 0:
@@ -87,4 +97,6 @@ def reachability(container: str, run: Callable[[tuple[str, ...]], Outcome]) -> F
             return NOT_RUN.found(container=container, reason=output.strip())
         meaning = next((each for sign, each in checker.signs.items() if sign in output.lower()), UNREACHABLE)
         return meaning.found(container=container, output=output.strip() or f"exit code {exit_code}")
+    if doubt:
+        return NOT_RUN.found(container=container, reason=doubt)
     return NO_TOOL.found(container=container, programs=", ".join(checker.command[0] for checker in CHECKERS))
