@@ -5,12 +5,17 @@ ARG BASE=docker.io/library/python:3.13-slim
 
 
 FROM ${BASE} AS bundle
+# For the launcher. No compiler reaches either image.
+RUN command -v cc || { apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev; }
 WORKDIR /src
 COPY webhook/__init__.py webhook/
 COPY webhook/probe webhook/probe
+# The kit is what --deliver-to copies. The probe's image is the same files again, as hard links.
 # NVIDIA's toolkit picks its library folder by /etc/debian_version, then refreshes the loader's cache.
-RUN python3 -m webhook.probe.bundle /bundle \
- && mkdir -p /bundle/etc/ld.so.conf.d \
+RUN python3 -m webhook.probe.bundle /kit \
+ && cp -al /kit /bundle \
+ && mkdir -p /bundle/etc/ld.so.conf.d /bundle/usr/share/gpu-admission \
+ && mv /kit /bundle/usr/share/gpu-admission/ \
  && cp /etc/debian_version /etc/ld.so.conf /bundle/etc/ \
  && /sbin/ldconfig -r /bundle
 
@@ -54,4 +59,5 @@ ENV PATH=/opt/gpu-admission/bin:/usr/local/bin:/usr/bin:/bin LD_LIBRARY_PATH=/us
 USER 65532:65532
 ENTRYPOINT ["gpu-admission"]
 CMD ["serve"]
+COPY --from=bundle /bundle/usr/share/gpu-admission /usr/share/gpu-admission
 COPY --from=package /staged /

@@ -84,9 +84,14 @@ def _build(context, target, tag):
         trusted = os.environ.get("PIP_CERT") or ssl.get_default_verify_paths().cafile
         settings = {"cert": trusted and "/run/trusted.crt", "index-url": os.environ.get("PIP_INDEX_URL")}
         pip_conf.write_text("[global]\n" + "".join(f"{key} = {value}\n" for key, value in settings.items() if value))
+        # apt needs two folders that the base does without.
+        apt = {Path(scratch, "state"): "/var/lib/apt", Path(scratch, "cache"): "/var/cache"}
+        for needed in ("state/lists/partial", "cache/apt/archives/partial", "cache/debconf"):
+            Path(scratch, needed).mkdir(parents=True)
         _buildah(
             *("build", *_policy(), "--layers", "--isolation=chroot", "--pull-never", f"--build-arg=BASE={BASE}"),
             f"--volume={pip_conf}:/etc/pip.conf:ro",
+            *(f"--volume={source}:{destination}" for source, destination in apt.items()),
             *([f"--volume={trusted}:/run/trusted.crt:ro"] if trusted else []),
             *([f"--target={target}"] if target else []),
             *(f"--tag={tag}", folder),

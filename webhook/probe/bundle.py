@@ -1,6 +1,7 @@
 """Find the few files of this Python that the probe needs, and copy them to where there is no Python.
 
-`python -m webhook.probe.bundle ROOT` fills the probe's image. It needs Linux and glibc, as NVIDIA's driver does.
+`python -m webhook.probe.bundle ROOT` makes the kit: the probe's image, and what is delivered to a workload's container.
+It needs a C compiler, Linux and glibc, as NVIDIA's driver does.
 """
 
 import ast
@@ -15,7 +16,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from webhook.probe.delivery import INTERPRETER, LAUNCHER
+
 PACKAGE = Path(__file__).parent
+LIBRARIES = f"usr/lib/{sysconfig.get_config_var('MULTIARCH')}"
 
 # NVIDIA's driver links to the first four, and glibc opens the last to unwind a thread.
 DRIVER_NEEDS = ("libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1", "libgcc_s.so.1")
@@ -51,7 +55,7 @@ def find() -> Bundle:
     interpreter = Path(sys.executable).resolve()
     loaded = _loaded_modules(interpreter)
     modules = {name: path for name, path in loaded.items() if path.suffix == ".py"}
-    modules["webhook.probe.__main__"] = PACKAGE / "__main__.py"  # importing it would run it
+    modules |= {f"webhook.probe.{name}": PACKAGE / f"{name}.py" for name in ("__main__", "launched")}  # run by -m
     modules["os"] = Path(sysconfig.get_path("stdlib"), "os.py")  # built in, but Python finds its home by this file
     extensions = sorted(path for path in loaded.values() if path.suffix == ".so")
 
@@ -67,12 +71,12 @@ def find() -> Bundle:
 
 def copy(bundle: Bundle, root: Path) -> None:
     """Lay the bundle out as a root file system, with the interpreter at /usr/bin/python."""
-    libraries = root / "usr/lib" / sysconfig.get_config_var("MULTIARCH")
+    libraries = root / LIBRARIES
     modules = root / "usr" / sys.platlibdir / f"python{sysconfig.get_python_version()}"
     (modules / "lib-dynload").mkdir(parents=True, exist_ok=True)  # Python warns if it is missing
 
     binaries = {
-        root / "usr/bin/python": bundle.interpreter,
+        root / INTERPRETER: bundle.interpreter,
         root / bundle.loader.relative_to("/"): bundle.loader,
         **{libraries / name: path for name, path in bundle.libraries.items()},
         **{modules / "lib-dynload" / path.name: path for path in bundle.extensions},
@@ -83,6 +87,12 @@ def copy(bundle: Bundle, root: Path) -> None:
     for name, source in bundle.modules.items():  # bytecode alone, without docstrings
         stem = name.replace(".", "/") + ("/__init__" if source.stem == "__init__" else "")
         py_compile.compile(str(source), str(modules / f"{stem}.pyc"), f"{stem}.py", doraise=True, optimize=2)
+
+
+def build_launcher(bundle: Bundle, root: Path) -> None:
+    paths = {"LOADER": bundle.loader.relative_to("/"), "LIBRARIES": LIBRARIES, "PYTHON": INTERPRETER}
+    flags = ["-static", "-Os", "-s", "-Wall", "-Wextra", *(f'-D{name}="{path}"' for name, path in paths.items())]
+    subprocess.run(["cc", *flags, PACKAGE / "launch.c", "-o", root / LAUNCHER], check=True)
 
 
 def _loaded_modules(interpreter: Path) -> dict[str, Path]:
@@ -113,4 +123,6 @@ def _output(*command: str | Path, **environment: str) -> str:
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit("usage: python -m webhook.probe.bundle ROOT")
-    copy(find(), Path(sys.argv[1]))
+    found, kit = find(), Path(sys.argv[1])
+    copy(found, kit)
+    build_launcher(found, kit)

@@ -74,6 +74,12 @@ COMPAT_LIBRARY_UNSUITABLE = _register(
     message="the container's cuda-compat library does not suit the node's driver or GPU",
     fix="take the compat directory off LD_LIBRARY_PATH and out of the image's loader configuration",
 )
+DRIVER_SHADOWED = _register(
+    "failed", "driver-shadowed", "pod",
+    message="the image's own libcuda.so.1 does not work here, and hides the node's driver, which does",
+    fix="remove that library from the image, or take its directory off LD_LIBRARY_PATH and out of the image's "
+    "loader configuration",
+)
 DRIVER_MISMATCH = _register(
     "failed", "driver-mismatch", "unknown",
     message="the driver library and the node's kernel module are different versions",

@@ -81,10 +81,10 @@ class Driver:
         return result
 
 
-def exercise(record: Record) -> bool:
-    """Whether there were GPUs and every call succeeded."""
+def exercise(record: Record, library_path: str = "") -> bool:
+    """Whether there were GPUs and every call succeeded. With no path, the loader picks the driver."""
     os.environ["CUDA_CACHE_DISABLE"] = "1"  # the JIT's cache wants a writable home
-    library = _load(record)
+    library = _load(record, (library_path,) if library_path else LIBRARIES)
     if library is None:
         return False
     driver = Driver(library, record)
@@ -104,9 +104,9 @@ def exercise(record: Record) -> bool:
     return bool(devices) and not any(device.failure for device in devices)
 
 
-def _load(record: Record) -> CDLL | None:
+def _load(record: Record, names: tuple[str, ...]) -> CDLL | None:
     errors: tuple[tuple[str, str], ...] = ()
-    for name in LIBRARIES:
+    for name in names:
         record(pending_call="dlopen")
         try:
             library = CDLL(name)

@@ -42,6 +42,7 @@ class Evidence(NamedTuple):
     failure: Failure | None = None  # before any device was reached
     devices: tuple[Device, ...] = ()
     device_files: tuple[tuple[str, int], ...] = ()  # (name in /dev, errno or 0), opened after a failure
+    shadowed_driver: str = ""  # the node's library, if it works where the one that loaded does not
 
     # These only explain, and stay None if looking took too long.
     kernel_module: bool | None = None

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from webhook.probe import causes, remarks, termination
 from webhook.probe.causes import Cause
+from webhook.probe.delivery import deliver
 from webhook.probe.diagnosis import diagnose
 from webhook.probe.evidence import Evidence
 from webhook.probe.gather import gather
@@ -16,18 +17,27 @@ from webhook.probe.gather import gather
 EXIT_CODES = {"pod": 80, "node": 81, "unknown": 82}
 
 
-def main(argv: Sequence[str]) -> int:
-    options = _parser().parse_args(argv)
+def main(argv: Sequence[str], *, inline: bool = False) -> int:
+    """`inline`: this is the workload's container, and its command comes next."""
+    parser = _parser()
+    options = parser.parse_args(argv)
+    if options.deliver_only and not options.deliver_to:
+        parser.error("--deliver-only needs --deliver-to")
+    if options.deliver_to and not deliver(options.deliver_to):
+        return 1
+    if options.deliver_only:
+        return 0
+
     evidence = Evidence()
     try:
         evidence = gather(options.timeout)
-        cause = diagnose(evidence)
+        cause = diagnose(evidence, inline=inline)
     except Exception as error:  # noqa: BLE001 - a bug of ours must not stop a pod
         cause = causes.PROBE_ERROR.seen(repr(error))
 
-    node = os.environ.get("NODE_NAME", "")
+    node = "" if inline else os.environ.get("NODE_NAME", "")  # a workload may mean anything by it
     message = termination.render(cause, node)
-    if options.termination_log:
+    if options.termination_log and (cause.verdict == "failed" or not inline):  # inline, the file is the workload's
         _save(message, options.termination_log)
     with suppress(OSError):  # the exit code is the verdict, whether or not anybody is reading
         print(_json(cause, node, evidence) if options.output == "json" else message.rstrip(), flush=True)
@@ -46,6 +56,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--timeout", type=_seconds, default=120.0, metavar="S", help="seconds for all GPUs; default: 120")
     add("--on-failure", choices=("fail", "warn"), default="fail", help="warn reports a fault but exits 0")
     add("--termination-log", metavar="PATH", help="also write the verdict here, for the kubelet")
+    add("--deliver-to", metavar="DIR", help="first copy the probe here, for another container; needs our image")
+    add("--deliver-only", action="store_true", help="stop after that")
     return parser
 
 

@@ -5,7 +5,14 @@ import os
 from contextlib import suppress
 from fnmatch import fnmatch
 
-VARIABLES = ("NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH")
+VARIABLES = (
+    "NVIDIA_VISIBLE_DEVICES",
+    "NVIDIA_DRIVER_CAPABILITIES",
+    "CUDA_VISIBLE_DEVICES",
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+)
+MOUNTS = "/proc/self/mounts"
 DEVICE_DIRECTORY = "/dev"
 DEVICE_FILES = ("nvidiactl", "nvidia-uvm", "nvidia[0-9]*", "nvmap", "dxg")  # the last two: Jetson, WSL2
 KERNEL_MODULE = "/proc/driver/nvidia"
@@ -48,6 +55,15 @@ def loaded_file(library: str) -> str:
             if os.path.basename(path).startswith(library):
                 return path
     return ""
+
+
+def mounted_drivers() -> list[str]:
+    """The node's libcuda: NVIDIA's toolkit mounts it as a file, and GKE as part of a directory."""
+    with suppress(OSError), open(MOUNTS, "rb") as mounts:
+        points = [os.fsdecode(line.split()[1]) for line in mounts]
+        files = [f"{point}/lib64/libcuda.so.1" if point == "/usr/local/nvidia" else point for point in points]
+        return [os.path.realpath(file) for file in files if os.path.basename(file).startswith("libcuda.so")]
+    return []
 
 
 def capabilities(libcuda: str) -> tuple[str, ...]:

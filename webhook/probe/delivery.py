@@ -1,0 +1,54 @@
+"""Copy the launcher and the probe to a volume, for the workload's container to run.
+
+The image's build has laid out the kit (bundle.py), so this is only a copy.
+"""
+# ruff: noqa: PTH101, PTH103, PTH105, PTH108, PTH110, PTH116, PTH120 - pathlib is slow to import
+
+import os
+import shutil
+import sys
+from contextlib import suppress
+
+KIT = "/usr/share/gpu-admission/kit"  # the Dockerfile puts it there
+LAUNCHER = "launch"
+INTERPRETER = "usr/bin/python"
+
+
+def deliver(directory: str) -> bool:
+    """Whether the launcher is there. The workload needs nothing else in order to start."""
+    os.umask(0o022)  # the workload may be any user
+    # The interpreter goes last, so that a probe with parts missing never runs.
+    rest = sorted(set(_kit_files()) - {LAUNCHER}, key=lambda name: name == INTERPRETER)
+    try:
+        for name in (LAUNCHER, *rest):
+            _copy(f"{KIT}/{name}", f"{directory}/{name}")
+    except OSError as error:
+        for name in reversed(rest):  # a full disk has better uses
+            _remove(f"{directory}/{name}")
+        launchable = os.path.exists(f"{directory}/{LAUNCHER}")
+        outcome = "the workload will start unchecked" if launchable else "the workload cannot start"
+        print(f"gpu-admission probe: cannot deliver to {directory}, so {outcome}: {error}", file=sys.stderr)
+        return launchable
+    return True
+
+
+def _kit_files() -> list[str]:
+    return [os.path.relpath(f"{folder}/{name}", KIT) for folder, _, names in os.walk(KIT) for name in names]
+
+
+def _copy(source: str, target: str) -> None:
+    """All or nothing, and also over a file that is being run."""
+    partial = f"{target}.partial"
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    try:
+        shutil.copyfile(source, partial)
+        os.chmod(partial, 0o755 if os.stat(source).st_mode & 0o100 else 0o644)
+        os.replace(partial, target)
+    except OSError:
+        _remove(partial)
+        raise
+
+
+def _remove(path: str) -> None:
+    with suppress(OSError):
+        os.unlink(path)

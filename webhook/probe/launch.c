@@ -1,0 +1,167 @@
+/* Run the probe in a child, then become the workload. Static, so that it starts in any image.
+ *
+ *   launch [PROBE OPTIONS] -- COMMAND [ARGUMENT...]
+ *   launch --watch
+ *
+ * The workload must not be able to tell that it was wrapped. Python and shells both change their signals and
+ * environment as they start, which is why this is C. It judges nothing: launched.py sends it the code to exit with.
+ * bundle.py compiles it, and defines LOADER, LIBRARIES and PYTHON: paths below this program's directory.
+ */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+/* The answer comes down a pipe, since a preloaded library can end the child with any exit code. */
+enum { ANSWER_FD = 3, NO_ANSWER = -1, TIMED_OUT = -2 };
+enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 }; /* as a shell has them */
+
+static const double DEFAULT_TIMEOUT = 120; /* the probe's own */
+static const double GRACE_SECONDS = 5;     /* past its timeout, for the probe to report a hung driver */
+static const double REAP_SECONDS = 2;      /* a process stuck in the kernel module outlives SIGKILL */
+
+static const char *home;
+static sigset_t awaited;
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec / 1e9;
+}
+
+static char *join(const char *first, const char *separator, const char *second) {
+    char *joined;
+    if (asprintf(&joined, "%s%s%s", first, separator, second) < 0) _exit(CANNOT_EXECUTE);
+    return joined;
+}
+
+/* Our own loader and libc, then the workload's library path and ld.so.cache, where the driver must be found. */
+static _Noreturn void become_probe(char **options, int count, int answer, int preload) {
+    sigprocmask(SIG_UNBLOCK, &awaited, NULL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    dup2(answer, ANSWER_FD);
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    if (!preload) unsetenv("LD_PRELOAD");
+
+    char *libraries = join(home, "/", LIBRARIES), *theirs = getenv("LD_LIBRARY_PATH");
+    char *start[] = {
+        join(home, "/", LOADER), "--library-path", theirs && *theirs ? join(libraries, ":", theirs) : libraries,
+        join(home, "/", PYTHON), "-I", "-S", "-B", "-X", "utf8", "-m", "webhook.probe.launched",
+    };
+    char *command[COUNT(start) + count + 1];
+    memcpy(command, start, sizeof start);
+    memcpy(command + COUNT(start), options, count * sizeof *options);
+    command[COUNT(start) + count] = NULL;
+    execv(command[0], command);
+    _exit(NOT_FOUND);
+}
+
+/* Whether the child ended in time. It stays unreaped, so that its process group's id stays ours. */
+static int ends_by(pid_t child, double deadline) {
+    while (now() < deadline) {
+        siginfo_t ended = {0};
+        if (waitid(P_PID, child, &ended, WEXITED | WNOHANG | WNOWAIT) || ended.si_pid) return 1;
+        int number = sigtimedwait(&awaited, NULL, &(struct timespec){.tv_nsec = 100000000});
+        if (number > 0 && number != SIGCHLD) {
+            kill(-child, SIGKILL);
+            _exit(128 + number);
+        }
+    }
+    return 0;
+}
+
+/* As PID 1 we inherit the probe's orphans, and must not hand them on to the workload. */
+static void end_group(pid_t group) {
+    kill(-group, SIGKILL);
+    for (double deadline = now() + REAP_SECONDS; now() < deadline;) {
+        pid_t reaped = waitpid(-group, NULL, WNOHANG);
+        if (reaped < 0) return;
+        if (!reaped) usleep(1000);
+    }
+}
+
+static int ask_once(char **options, int count, double seconds, int preload) {
+    int ends[2], result = NO_ANSWER;
+    if (pipe2(ends, O_NONBLOCK)) return result;
+    pid_t child = fork();
+    if (child >= 0) setpgid(child, child); /* in both processes, as either may run first */
+    if (child == 0) become_probe(options, count, ends[1], preload);
+    if (child > 0) {
+        if (!ends_by(child, now() + seconds)) result = TIMED_OUT;
+        end_group(child);
+        unsigned char answer;
+        if (read(ends[0], &answer, 1) == 1) result = answer;
+    }
+    close(ends[0]);
+    close(ends[1]);
+    return result;
+}
+
+/* The probe's exit code, or 0 if it gave none. Signals are as they were when this returns. */
+static int ask(char **options, int count, double seconds, int preload) {
+    /* PID 1 gets no signal that it has no handler for, unless it blocks it. The last two are common STOPSIGNALs. */
+    const int numbers[] = {SIGCHLD, SIGTERM, SIGINT, SIGQUIT};
+    for (size_t i = 0; i < COUNT(numbers); i++) sigaddset(&awaited, numbers[i]);
+    sigset_t mask;
+    sigprocmask(SIG_BLOCK, &awaited, &mask);
+    sighandler_t on_child = signal(SIGCHLD, SIG_DFL); /* if ignored, there would be no child to wait for */
+
+    int answer = ask_once(options, count, seconds, preload);
+    if (answer == NO_ANSWER && preload) answer = ask_once(options, count, seconds, 0);
+    if (answer < 0)
+        dprintf(STDERR_FILENO, "gpu-admission probe: the GPU was not checked: the probe in %s %s\n", home,
+                answer == TIMED_OUT ? "did not end in time" : "could not start, or crashed");
+
+    signal(SIGCHLD, on_child); /* which also discards the one that is pending */
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    return answer < 0 ? 0 : answer;
+}
+
+/* As runc does: the first executable file on PATH, with no default PATH. */
+static const char *look_up(const char *name) {
+    if (strchr(name, '/')) return name;
+    const char *path = getenv("PATH");
+    for (char *rest = path && *path ? strdup(path) : NULL, *directory; (directory = strsep(&rest, ":"));) {
+        const char *file = join(*directory ? directory : ".", "/", name);
+        struct stat status;
+        if (!stat(file, &status) && !S_ISDIR(status.st_mode) && !access(file, X_OK)) return file;
+    }
+    return NULL;
+}
+
+static int become_workload(char **command) {
+    const char *file = look_up(command[0]);
+    if (file) execv(file, command); /* not execvp, which would hand a file with no #! line to a shell */
+    int error = file ? errno : ENOENT;
+    dprintf(STDERR_FILENO, "gpu-admission: cannot run the container's command \"%s\": %s\n", command[0],
+            file ? strerror(error) : "executable file not found in $PATH");
+    return error == ENOENT ? NOT_FOUND : CANNOT_EXECUTE;
+}
+
+int main(int argc, char **argv) {
+    home = dirname(strdup(argv[0]));
+    if (argc == 2 && !strcmp(argv[1], "--watch")) return ask(argv + 1, 1, GRACE_SECONDS, 0);
+
+    double timeout = DEFAULT_TIMEOUT;
+    int dashes = 1;
+    for (; dashes < argc - 1 && strcmp(argv[dashes], "--"); dashes++)
+        if (!strcmp(argv[dashes], "--timeout")) timeout = atof(argv[dashes + 1]);
+    if (dashes >= argc - 1) {
+        dprintf(STDERR_FILENO, "usage: launch [PROBE OPTIONS] -- COMMAND [ARGUMENT...]\n       launch --watch\n");
+        return 2;
+    }
+    int verdict = ask(argv + 1, dashes - 1, timeout + GRACE_SECONDS, getenv("LD_PRELOAD") != NULL);
+    return verdict ? verdict : become_workload(argv + dashes + 1);
+}
