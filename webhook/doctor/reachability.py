@@ -85,8 +85,10 @@ def reachability(container: str, run: Callable[[tuple[str, ...]], Outcome], laun
         doubt = output.strip()
         if exit_code == 0 and not doubt:
             return REACHABLE.found(container=container)
-        if (report := termination.parse(output)) and report.code == DEVICE_REVOKED.code:
-            return REVOKED.found(container=container, output=report.code)
+        if exit_code and (report := termination.parse(output)):
+            if report.code == DEVICE_REVOKED.code:
+                return REVOKED.found(container=container, output=report.code)
+            return UNREACHABLE.found(container=container, output=report.message)
     for checker in CHECKERS:
         exit_code, output = run(checker.command)
         if exit_code == 0:

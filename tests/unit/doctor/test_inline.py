@@ -108,6 +108,7 @@ def test_a_watchs_event_is_an_error_until_the_container_is_ready_again():
     [
         ({"launch": Outcome(0, "")}, "gpu-reachable"),
         ({"launch": Outcome(81, REVOKED)}, "gpu-revoked"),
+        ({"launch": Outcome(81, termination.render(causes.DEVICE_WITHOUT_DRIVER, ""))}, "gpu-unreachable"),
         ({"launch": Outcome(0, "cannot tell")}, "gpu-check-not-run"),
         ({"launch": Outcome(0, "cannot tell"), "sh": Outcome(1, "No such file")}, "gpu-device-absent"),
         ({"sh": Outcome(0, "")}, "gpu-reachable"),
