@@ -54,6 +54,8 @@ static _Noreturn void become_probe(char **options, int count, int answer, int pr
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     if (!preload) unsetenv("LD_PRELOAD");
+    unsetenv("PYTHONEXECUTABLE"); /* these two lead Python to another standard library, in spite of -I */
+    unsetenv("__PYVENV_LAUNCHER__");
 
     char *libraries = join(home, "/", LIBRARIES), *theirs = getenv("LD_LIBRARY_PATH");
     char *start[] = {
