@@ -230,7 +230,8 @@ webhooks:
               c.?resources.?limits.orValue({}).exists(name, name.matches('^(nvidia[.]com/gpu|nvidia[.]com/gpu[.]shared|nvidia[.]com/mig-.*|nvshare[.]com/gpu|nvidia[.]com/gpumem.*|nvidia[.]com/gpucores|volcano[.]sh/vgpu-.*|aliyun[.]com/gpu-mem)$'))
               || c.?resources.?claims.hasValue()
               || c.?env.orValue([]).exists(e, e.?name.orValue('') == 'NVIDIA_VISIBLE_DEVICES')
-              || c.?command.orValue([]).exists(word, word == 'webhook.probe' || word.startsWith('/.gpu-admission'))))
+              || c.?command[?2].orValue('') == 'webhook.probe'
+              || c.?command[?0].orValue('').startsWith('/.gpu-admission')))
           || ['gpu-fraction', 'gpu-memory', 'gpu-admission/changes'].exists(key, object.metadata.?annotations[?key].hasValue())
     failurePolicy: Ignore
     reinvocationPolicy: IfNeeded
@@ -264,7 +265,8 @@ webhooks:
               c.?resources.?limits.orValue({}).exists(name, name.matches('^(nvidia[.]com/gpu|nvidia[.]com/gpu[.]shared|nvidia[.]com/mig-.*|nvshare[.]com/gpu|nvidia[.]com/gpumem.*|nvidia[.]com/gpucores|volcano[.]sh/vgpu-.*|aliyun[.]com/gpu-mem)$'))
               || c.?resources.?claims.hasValue()
               || c.?env.orValue([]).exists(e, e.?name.orValue('') == 'NVIDIA_VISIBLE_DEVICES')
-              || c.?command.orValue([]).exists(word, word == 'webhook.probe' || word.startsWith('/.gpu-admission'))))
+              || c.?command[?2].orValue('') == 'webhook.probe'
+              || c.?command[?0].orValue('').startsWith('/.gpu-admission')))
           || ['gpu-fraction', 'gpu-memory', 'gpu-admission/changes'].exists(key, object.metadata.?annotations[?key].hasValue())
     failurePolicy: Ignore
     reinvocationPolicy: IfNeeded

@@ -29,12 +29,20 @@ def record(**properties: Schema) -> Schema:
     return {"type": "object", "additionalProperties": False, "properties": properties}
 
 
+def having(**properties: Schema) -> Schema:
+    return {"required": list(properties), "properties": properties}
+
+
 def values_schema() -> str:
     config = Config.model_json_schema(ref_template="#/definitions/{model}")
     definitions = config.pop("$defs")
     definitions["FindingCode"] = {"enum": sorted(name for name, code in CODES.items() if code.deniable)}
     for model in (config, definitions["Override"]):
         model["properties"]["deny"]["items"] = {"$ref": "#/definitions/FindingCode"}
+    definitions["Toleration"]["allOf"] = [  # what the model's validator checks
+        {"if": having(operator={"const": "Exists"}), "then": {"properties": {"value": {"enum": ["", None]}}}},
+        {"if": having(tolerationSeconds={"type": "integer"}), "then": having(effect={"const": "NoExecute"})},
+    ]
     values = record(
         defaultMode={"enum": ["disabled", "audit", "enforce"]},
         failurePolicy={"enum": ["Ignore", "Fail"]},

@@ -42,7 +42,7 @@ def test_it_pages_through_the_pods_and_sums_them_by_owner(cluster, nvidia_class)
     assert len(stored(cluster.api.get(f"/api/v1/namespaces/{namespace}/pods"))["items"]) == 123  # it stored nothing
 
 
-def test_patched_pods_need_no_change_and_show_how_their_probes_fared(cluster, webhook):
+def test_patched_pods_need_no_change_and_show_how_their_probes_fared(cluster, webhook, tmp_path):
     namespace = cluster.namespace({"gpu-admission/mode": "enforce"})
     with registered(cluster, webhook):
         replicas = [stored(cluster.create(of_deployment(number), namespace)) for number in range(3)]
@@ -52,6 +52,15 @@ def test_patched_pods_need_no_change_and_show_how_their_probes_fared(cluster, we
         cluster.patch(replica, {"status": {"initContainerStatuses": [status]}}, "status")
     found = counts(audit(cluster.kubeconfig, "-n", namespace, "-o", "json"))
     assert found == {("Deployment/web", "probes-passed"): 2, ("Deployment/web", "probes-failed"): 1}
+
+    (tmp_path / "newer.yaml").write_text("probe: {image: newer}")
+    upgraded = counts(audit(cluster.kubeconfig, "-n", namespace, "-o", "json", "--config", tmp_path / "newer.yaml"))
+    assert upgraded == found | {("Deployment/web", "patched-differently"): 3}
+
+
+def test_a_mistyped_namespace_is_no_all_clear(cluster):
+    done = audit(cluster.kubeconfig, "-n", "no-such")
+    assert (done.returncode, done.stderr) == (2, 'gpu-admission: there is no namespace "no-such"\n')
 
 
 def test_it_finds_the_policy_that_would_reject_the_patched_pod(cluster, request):

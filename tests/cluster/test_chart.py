@@ -51,6 +51,9 @@ def test_the_probe_uses_the_webhooks_image_and_empty_values_survive():
         ({"replica": 3}, "replica"),
         ({"config": {"probe": {"placment": "init"}}}, "placment"),
         ({"config": {"deny": ["no-such-code"]}}, "deny"),
+        ({"config": {"tolerations": [{"key": "a", "operator": "Exists", "value": "b"}]}}, "tolerations"),
+        ({"config": {"tolerations": [{"key": "a", "tolerationSeconds": 5}]}}, "tolerations"),
+        ({"port": 8080}, "must differ"),
         ({"tls": {"mode": "secret"}}, "tls.mode=secret needs"),
     ],
 )

@@ -10,6 +10,7 @@ from tests.support.control_plane import stored
 from tests.support.pods import gpu_pod
 from tests.support.waiting import wait_for
 from tests.support.webhook import Webhook
+from webhook.cluster.connection import connect
 from webhook.cluster.events import QUEUE_LENGTH, EventWriter, Notice
 from webhook.probe import termination
 from webhook.probe.causes import CAUSES
@@ -97,3 +98,15 @@ def test_a_full_queue_drops_and_counts_rather_than_blocks():
     for number in range(QUEUE_LENGTH + 3):
         writer.submit(Notice("audit", "Reason", "default", {"uid": "owner"}, str(number), "text"))
     assert outcomes == ["dropped"] * 3
+
+
+def test_an_event_that_could_not_be_written_is_tried_at_the_next_sighting(cluster):
+    outcomes, namespace = [], f"later-{secrets.token_hex(4)}"
+    writer = EventWriter(connect(cluster.kubeconfig), outcomes.append)
+    writer.start()
+    notice = Notice("probe", "Reason", namespace, {"kind": "Pod", "name": "a", "uid": "a"}, "once", "text")
+    writer.submit(notice)
+    wait_for(lambda: outcomes == ["failed"])
+    cluster.namespace(name=namespace)
+    writer.submit(notice)
+    wait_for(lambda: outcomes == ["failed", "created"])

@@ -150,12 +150,21 @@ def test_with_the_webhook_down_gpu_pods_are_admitted_by_default(cluster, tmp_pat
         assert mode_of(cluster.create(gpu_pod(), cluster.namespace({MODE: "enforce"}))) == "disabled"
 
 
-def test_hiding_in_any_namespace_brings_cpu_pods_to_the_webhook(cluster, webhook):
-    config = {"overrides": [{"namespaces": ["test-*"], "unrequestedGpus": "hide"}]}
+@pytest.mark.parametrize(
+    "config",
+    [{"unrequestedGpus": "hide"}, {"overrides": [{"namespaces": ["x", "t?s[!x]-*"], "unrequestedGpus": "hide"}]}],
+)
+def test_hiding_brings_cpu_pods_to_the_webhook(cluster, webhook, config):
     webhook.reconfigure(config)
     with registered(cluster, webhook, config=config):
         spec = stored(cluster.create(pod(container()), cluster.namespace({MODE: "enforce"})))["spec"]
     assert env_of(spec["containers"][0]) == {"NVIDIA_VISIBLE_DEVICES": "void"}
+
+
+def test_hiding_in_one_namespace_keeps_the_cpu_pods_of_others_away(cluster, tmp_path):
+    config = {"overrides": [{"namespaces": ["elsewhere"], "unrequestedGpus": "hide"}]}
+    with registered(cluster, Webhook(tmp_path), failurePolicy="Fail", config=config):  # never started
+        stored(cluster.create(pod(container()), cluster.namespace({MODE: "enforce"})))
 
 
 def test_the_chart_exempts_the_namespaces_that_the_engine_does(kubernetes_programs):

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from webhook.cli.errors import refusing
+from webhook.cli.errors import refuse, refusing
 from webhook.cli.live import as_json, connect_as_kubectl, installed_config, say_finding
 from webhook.cli.terminal import print_findings_as_json, say
 from webhook.cluster.api import ClusterError, Object
@@ -36,6 +36,8 @@ def run(
         audit = Audit(config, _facts(survey, notes), partial(_refusal, survey))
         for pod in _with_progress(survey.pods("")):
             audit.add(pod)
+        if namespace and not (everywhere or audit.pods) and survey.lacks_namespace(namespace):
+            refuse(f'there is no namespace "{namespace}"')
     owners = audit.owners
     if output == "json":
         print_findings_as_json([*map(as_json, notes), *(row for owner in owners for row in _rows(owner))])

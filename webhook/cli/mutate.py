@@ -61,13 +61,22 @@ def _admitted(document: Document, config: Config, facts: Facts, left_alone: list
     for template in list(find_templates(value)):
         decision = decide(template.pod, template.namespace or "default", config, facts)
         for finding in decision.denials or [each for each in decision.findings if each.code in (INVALID_POD, NO_ROOM)]:
-            place = f"{printable(document.source.name, 1000)}:{document.line_of(template.pointer + finding.pointer)}"
+            place = _place(document, template.pointer + finding.pointer)
             verdict = f"would be denied ({finding.code.name}): " if decision.denials else ""
             left_alone.append(_LeftAlone(f"{place}: {verdict}{finding.message(applied=False)}", bool(decision.denials)))
-        if decision.patch and not decision.denials:
+        if decision.patch and template.pod.get("kind", "Pod") != "Pod":  # its schema may lack a pod's other fields
+            place = _place(document, template.pointer)
+            left_alone.append(
+                _LeftAlone(f"{place}: it lists containers, but is no pod or template; left it alone", False)
+            )
+        elif decision.patch and not decision.denials:
             template.pod.clear()
             template.pod.update(decision.pod)
     return value
+
+
+def _place(document: Document, pointer: str) -> str:
+    return f"{printable(document.source.name, 1000)}:{document.line_of(pointer)}"
 
 
 def _lines(text: str) -> list[str]:

@@ -73,6 +73,11 @@ class Api:
     def get(self, path: str, params: Params | None = None) -> Object:
         return self._call("GET", path, params)
 
+    def text(self, path: str, params: Params, limit: int) -> str:
+        """The first `limit` bytes of an answer that is not JSON."""
+        with self._open("GET", path, params) as response:
+            return response.read(limit).decode(errors="replace")
+
     def pages(self, path: str, params: Params | None = None) -> Iterator[Object]:
         """One consistent snapshot of a collection, a page at a time."""
         query = {"limit": PAGE_SIZE, **(params or {})}

@@ -71,13 +71,13 @@ class EventWriter:
         """Never blocks. Call it from one thread."""
         if (name := notice.name) in self._recent:
             return
+        self._recent[name] = None
         try:
             self._queue.put_nowait(notice._replace(message=printable(notice.message, MESSAGE_LIMIT)))
         except queue.Full:
+            del self._recent[name]
             self._count("dropped")
-            return
-        self._recent[name] = None
-        if len(self._recent) > QUEUE_LENGTH:
+        if len(self._recent) > 2 * QUEUE_LENGTH:
             self._recent.popitem(last=False)
 
     def _run(self) -> None:
@@ -90,6 +90,8 @@ class EventWriter:
             except Exception:  # a bug must not end the thread
                 log.exception("writing an Event crashed")
                 outcome = "failed"
+            if outcome == "failed":
+                self._recent.pop(notice.name, None)  # so the next sighting tries again
             self._count(outcome)
 
     def _create(self, notice: Notice) -> str:

@@ -33,6 +33,11 @@ class Survey:
     def namespaces(self) -> Iterator[Object]:
         return self._list("/api/v1/namespaces")
 
+    def lacks_namespace(self, name: str) -> bool:
+        with suppress(RefusedError):
+            return self._get(f"/api/v1/namespaces/{name}") is None
+        return False
+
     def pods(self, labels: str) -> Iterator[Object]:
         return self._list(f"/api/v1{self._scope}/pods", {"labelSelector": labels})
 

@@ -10,6 +10,7 @@ from webhook.doctor.verdicts import verdicts_of
 from webhook.policy.config import Config
 from webhook.policy.engine import Decision, decide
 from webhook.policy.facts import Facts
+from webhook.policy.marks import MUTATED_LABEL
 from webhook.policy.pod import Json, annotations_of, labels_of
 from webhook.probe.causes import CAUSES
 from webhook.text import printable
@@ -23,6 +24,7 @@ WOULD_REJECT = check(
     "the cluster accepts these pods, but would reject them once patched: {cause}",
     "let that policy admit the patch, or turn the rule off with an override for the namespace",
 )
+STALE = check("patched-differently", "info", "patched already, but not as today's config or version would")
 PROBE_FAILED = check("probes-failed", "warning", "the probe failed with {code}", "{fix}")
 PROBE_UNSURE = check("probes-inconclusive", "info", "the probe could not tell, with {code}")
 PROBE_PASSED = check("probes-passed", "info", "the probe passed")
@@ -66,7 +68,7 @@ class Audit:
             return
         key = namespace, _owner_name(stored)
         owner = self._owners.setdefault(key, Owner(*key))
-        findings += _engine_findings(decision)
+        findings += _engine_findings(decision, was_patched=MUTATED_LABEL in labels_of(pod))
         owner.pods += 1
         owner.findings.update(dict.fromkeys(findings, 1))
         if decision.patch and not decision.denials:
@@ -89,11 +91,13 @@ class Audit:
                 yield SKIPPED.found(what="other policies, as the pod is refused unpatched too", cause=anyway)
 
 
-def _engine_findings(decision: Decision) -> Iterator[Finding]:
+def _engine_findings(decision: Decision, *, was_patched: bool) -> Iterator[Finding]:
+    if was_patched and decision.patch:
+        yield STALE.found()
     if decision.denials:
         yield WOULD_DENY.found(codes=", ".join(dict.fromkeys(each.code.name for each in decision.denials)))
     for each in decision.findings:
-        is_news = bool(decision.patch) if each.code.change else each.code.severity != "info"
+        is_news = not was_patched if each.code.change else each.code.severity != "info"
         if is_news:
             yield Finding(each.code.name, each.code.severity, each.message(applied=False), "")
 

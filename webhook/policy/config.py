@@ -19,7 +19,7 @@ _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = rf"{_LABEL}(\.{_LABEL})*"
 _WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 Namespace = Annotated[str, StringConstraints(pattern=rf"^{_LABEL}$", max_length=63)]
-NamespaceGlob = Annotated[str, StringConstraints(pattern=r"^[-a-z0-9*?\[\]!]+$")]
+NamespaceGlob = Annotated[str, StringConstraints(pattern=r"^([-a-z0-9*?]|\[!?[-a-z0-9]+\])+$")]
 ObjectName = Annotated[str, StringConstraints(pattern=rf"^{_SUBDOMAIN}$", max_length=253)]
 OptionalName = Annotated[str, StringConstraints(pattern=rf"^({_SUBDOMAIN})?$", max_length=253)]
 ResourceGlob = Annotated[str, StringConstraints(pattern=r"^[-a-z0-9.*]+/[-A-Za-z0-9_.*]+$")]

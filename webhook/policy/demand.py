@@ -1,5 +1,6 @@
 """What a pod asks for, worked out once for all the rules."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -16,6 +17,7 @@ _KAI_CONTAINER = "gpu-fraction-container-name"
 _HAMI_SCHEDULER = "hami-scheduler"  # HAMi also takes plain nvidia.com/gpu pods, and marks them with this
 
 _LAYER_RESOURCE = any_glob(LAYER_RESOURCES)
+_MAYBE_GPU = re.compile(r"nvidia\.com/(?!rdma)")  # the device plugin lets an operator rename its resources
 _SLICE = any_glob(("*/mig-*", "*.shared", "nvshare.com/*"))
 
 
@@ -30,6 +32,7 @@ class Container:
     gpus: dict[str, int] = field(default_factory=dict)  # the GPU resources above zero
     gpu_resources: tuple[str, ...] = ()  # the names of all that it states, a layer's and zeros too
     declines: bool = False  # it states a GPU resource of zero
+    unlisted: str = ""  # an NVIDIA resource that the config does not list, and may be a renamed GPU
     gpu_claims: int = 0
     unknown_claims: tuple[str, ...] = ()  # they may turn out to be GPUs
     by_layer: bool = False
@@ -96,6 +99,8 @@ def _read_resources(container: Container, resources: Json, config: Config) -> No
             continue
         of_layer = is_layer_resource(name)
         if not (of_layer or config.is_gpu_resource(name)):
+            if _MAYBE_GPU.match(name) and parse_quantity(limits.get(name) or 0):
+                container.unlisted = name
             continue
         count = _count(container, name, limits, requests)
         container.gpu_resources += (name,)

@@ -1,5 +1,6 @@
 {{- $name := include "gpu-admission.name" . }}
 {{- $selfManaged := eq .Values.tls.mode "self-managed" }}
+{{- if eq (int .Values.port) (int .Values.metricsPort) }}{{ fail "port and metricsPort must differ" }}{{ end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "gpu-admission.metadata" . | nindent 2 }}

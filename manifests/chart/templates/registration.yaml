@@ -41,7 +41,7 @@ webhooks:
       matchExpressions:
         {{- toYaml .select | nindent 8 }}
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson $exempt }}}
-    {{- if not (include "gpu-admission.hides" $) }}
+    {{- if ne ($.Values.config.unrequestedGpus | default "") "hide" }}
     matchConditions:
       - name: may-want-a-gpu
         expression: |- {{- include "gpu-admission.mayWantGpu" $ | nindent 10 }}

@@ -82,6 +82,11 @@ UNKNOWN_CLAIM = code(
     "info",
     'container "{container}" uses the resource claim "{claim}", whose device class is not known yet; left it alone',
 )
+UNLISTED = code(
+    "resource-unlisted",
+    "info",
+    'container "{container}" asks for {unlisted}; left it alone: if that is a GPU, add it to gpuResources',
+)
 
 
 def confine_devices(pod: Editor, context: Context) -> Iterator[Finding]:
@@ -89,6 +94,8 @@ def confine_devices(pod: Editor, context: Context) -> Iterator[Finding]:
     for container in context.demand.containers:
         if container.is_allocated:
             outcome = _leave_to_allocator(pod, container)
+        elif container.unlisted and not names_devices(container.spec):
+            outcome = UNLISTED if hide or container.declines or context.demand.gpu_containers else None
         elif hide:
             outcome = _hide(pod, container)
         else:
@@ -147,5 +154,6 @@ def _finding(outcome: Code, container: Container) -> Finding:
         value=value,
         exposed="every GPU on the node" if value == "all" else "those GPUs",
         asked=f"the {count} it asked for" if count else "those of its claim",
+        unlisted=container.unlisted,
         claim=", ".join(container.unknown_claims),
     )
