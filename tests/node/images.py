@@ -28,6 +28,15 @@ def write_images(busybox, directory):
         (directory / f"image-{number}.tar").write_bytes(docker_archive(name, layer, config))
 
 
+def image_of(root, name, env=()):
+    """A docker-archive, beside the directory `root`, of all that is in it."""
+    layer, archive = io.BytesIO(), root.with_suffix(".tar")
+    with tarfile.open(fileobj=layer, mode="w") as files:
+        files.add(root, ".")
+    archive.write_bytes(docker_archive(name, layer.getvalue(), {"Env": ["PATH=/bin", *env]}))
+    return archive
+
+
 def docker_archive(name, layer, config):
     """An image of one layer, as `docker save` would write it."""
     image = {

@@ -1,0 +1,79 @@
+import errno
+import os
+import shutil
+
+import pytest
+
+from webhook.probe import delivery
+from webhook.probe.main import main
+
+FILES = {"launch": 0o700, "usr/bin/python": 0o700, "usr/lib/os.pyc": 0o600, "usr/lib/re.pyc": 0o600}
+
+
+@pytest.fixture
+def volume(tmp_path, monkeypatch):
+    for name, mode in FILES.items():
+        path = tmp_path / "kit" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(name)
+        path.chmod(mode)
+    monkeypatch.setattr(delivery, "KIT", str(tmp_path / "kit"))
+    (tmp_path / "volume").mkdir()
+    before = os.umask(0o077)
+    yield tmp_path / "volume"
+    os.umask(before)
+
+
+def deliver(volume):
+    return main(["--deliver-to", str(volume), "--deliver-only"])
+
+
+def contents(volume):
+    return {str(path.relative_to(volume)): path.read_text() for path in volume.rglob("*") if path.is_file()}
+
+
+def fill_disk(monkeypatch, after):
+    copy, room = shutil.copyfile, [None] * after
+
+    def copy_until_full(source, target):
+        copy(source, target)
+        if not room:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        room.pop()
+
+    monkeypatch.setattr(shutil, "copyfile", copy_until_full)
+
+
+def test_any_user_can_run_what_was_delivered_even_twice(volume):
+    assert (deliver(volume), deliver(volume)) == (0, 0)
+    assert contents(volume) == {name: name for name in FILES}
+    assert {name: (volume / name).stat().st_mode & 0o777 for name in ("launch", "usr/lib", "usr/lib/os.pyc")} == {
+        "launch": 0o755,
+        "usr/lib": 0o755,
+        "usr/lib/os.pyc": 0o644,
+    }
+
+
+@pytest.mark.parametrize("after", range(1, len(FILES)))
+def test_a_full_disk_leaves_the_launcher_alone_and_lets_the_pod_go_on(volume, monkeypatch, capsys, after):
+    fill_disk(monkeypatch, after)
+    assert (deliver(volume), contents(volume)) == (0, {"launch": "launch"})
+    assert "will start unchecked: [Errno 28]" in capsys.readouterr().err
+
+
+def test_with_no_room_for_the_launcher_delivery_fails(volume, monkeypatch, capsys):
+    fill_disk(monkeypatch, after=0)
+    assert (deliver(volume), contents(volume)) == (1, {})
+    assert "the workload cannot start" in capsys.readouterr().err
+
+
+def test_without_deliver_only_the_probe_runs_too(probe, volume):
+    setup = f"from webhook.probe import delivery; delivery.KIT = {delivery.KIT!r}"
+    assert probe("--deliver-to", volume, setup=setup).verdict == "passed"
+    assert contents(volume).keys() == FILES.keys()
+
+
+def test_deliver_only_needs_a_destination(capsys):
+    with pytest.raises(SystemExit):
+        main(["--deliver-only"])
+    assert "needs --deliver-to" in capsys.readouterr().err
