@@ -250,6 +250,8 @@ webhooks:
         name: gpu-admission
         port: 443
         path: /mutate
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
     namespaceSelector:
@@ -272,8 +274,6 @@ webhooks:
           || ['gpu-fraction', 'gpu-memory', 'gpu-admission/changes'].exists(key, object.metadata.?annotations[?key].hasValue())
     failurePolicy: Ignore
     reinvocationPolicy: IfNeeded
-    sideEffects: NoneOnDryRun
-    timeoutSeconds: 5
   - name: audit.pods.gpu-admission.internal
     admissionReviewVersions: [v1]
     clientConfig:
@@ -282,6 +282,8 @@ webhooks:
         name: gpu-admission
         port: 443
         path: /audit
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
     namespaceSelector:
@@ -307,5 +309,21 @@ webhooks:
           || ['gpu-fraction', 'gpu-memory', 'gpu-admission/changes'].exists(key, object.metadata.?annotations[?key].hasValue())
     failurePolicy: Ignore
     reinvocationPolicy: IfNeeded
+  - name: restore.pods.gpu-admission.internal
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        namespace: "gpu-admission"
+        name: gpu-admission
+        port: 443
+        path: /restore
     sideEffects: NoneOnDryRun
     timeoutSeconds: 5
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE], scope: Namespaced}
+    objectSelector:
+      matchLabels: {gpu-admission/mutated: "true"}
+    matchConditions:
+      - name: changes-the-spec # most updates are to labels or finalizers, and must not wait for us
+        expression: object.spec != oldObject.spec
+    failurePolicy: Ignore

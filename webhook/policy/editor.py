@@ -100,6 +100,12 @@ class Editor:
         if slot.field == "initContainers":
             self._paths.clear()
 
+    def set_whole(self, container: str, field: str, items: list[Json] | None) -> None:
+        """Replace a list that is otherwise edited item by item."""
+        path, holder = self._locate(container)
+        if (holder.get(field) or None) != (items or None):
+            self._apply("add" if items else "remove", (*path, field), items)
+
     def set_metadata(self, field: str, key: str, value: str | None) -> None:
         """Set a label or an annotation; None removes it."""
         metadata = self.pod.get("metadata")

@@ -9,6 +9,7 @@ from webhook.policy.config import Config
 from webhook.policy.engine import INVALID_POD, Decision, decide
 from webhook.policy.facts import NO_CLUSTER, Facts
 from webhook.policy.findings import SEVERITIES, Finding
+from webhook.policy.restore import restore
 from webhook.server import metrics
 from webhook.server.review import Request, respond
 from webhook.text import printable
@@ -51,6 +52,13 @@ class Admission:
             self.report_audit(request.namespace, request.pod, lines)
         warnings = [f"gpu-admission (audit): {line}" for line in lines]
         return respond(request, warnings=warnings, audit_annotations=summary)
+
+    def restore(self, request: Request) -> bytes:
+        """In every mode, since the pod was patched when it was created, whatever has changed since."""
+        is_update = request.is_pod and request.operation == "UPDATE"
+        patch = restore(request.pod, request.old_pod) if is_update else []
+        _record(request, "restore", Decision(request.pod, patch, [], []))
+        return respond(request, patch=patch)
 
     def _is_new_pod(self, request: Request) -> bool:
         return request.is_pod and request.operation == "CREATE" and request.namespace != self.own_namespace

@@ -24,6 +24,7 @@ def admission_app(admission: Admission) -> FastAPI:
     app = FastAPI(openapi_url=None, max_body_size=MAX_BODY_BYTES, exception_handlers={413: _too_large})
     app.add_route("/mutate", _endpoint(admission.mutate), methods=["POST"])
     app.add_route("/audit", _endpoint(admission.audit), methods=["POST"])
+    app.add_route("/restore", _endpoint(admission.restore), methods=["POST"])
     return app
 
 

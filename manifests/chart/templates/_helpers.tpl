@@ -36,3 +36,20 @@ readOnlyRootFilesystem: true
 runAsNonRoot: true
 seccompProfile: {type: RuntimeDefault}
 {{- end }}
+
+{{/* How a registration's entry calls a route. Takes (list $ route). */}}
+{{- define "gpu-admission.call" -}}
+{{- $root := first . -}}
+admissionReviewVersions: [v1]
+clientConfig:
+  {{- if eq $root.Values.tls.mode "secret" }}
+  caBundle: {{ required "tls.mode=secret needs tls.caBundle" $root.Values.tls.caBundle | b64enc }}
+  {{- end }}
+  service:
+    namespace: {{ $root.Release.Namespace | quote }}
+    name: {{ include "gpu-admission.name" $root }}
+    port: {{ $root.Values.service.port }}
+    path: {{ last . }}
+sideEffects: NoneOnDryRun
+timeoutSeconds: 5
+{{- end }}

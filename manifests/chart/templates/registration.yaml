@@ -25,16 +25,7 @@ webhooks:
 {{- range $entries }}
   {{- $enforces := eq .mode "enforce" }}
   - name: {{ .name }}.pods.gpu-admission.internal
-    admissionReviewVersions: [v1]
-    clientConfig:
-      {{- if eq $.Values.tls.mode "secret" }}
-      caBundle: {{ required "tls.mode=secret needs tls.caBundle" $.Values.tls.caBundle | b64enc }}
-      {{- end }}
-      service:
-        namespace: {{ $.Release.Namespace | quote }}
-        name: {{ include "gpu-admission.name" $ }}
-        port: {{ $.Values.service.port }}
-        path: {{ ternary "/mutate" "/audit" $enforces }}
+    {{- include "gpu-admission.call" (list $ (ternary "/mutate" "/audit" $enforces)) | nindent 4 }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
     namespaceSelector:
@@ -48,6 +39,14 @@ webhooks:
     {{- end }}
     failurePolicy: {{ ternary $.Values.failurePolicy "Ignore" (and $enforces (not $.Values.config.auditOnly)) }}
     reinvocationPolicy: IfNeeded
-    sideEffects: NoneOnDryRun
-    timeoutSeconds: 5
 {{- end }}
+  - name: restore.pods.gpu-admission.internal
+    {{- include "gpu-admission.call" (list $ "/restore") | nindent 4 }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE], scope: Namespaced}
+    objectSelector:
+      matchLabels: {gpu-admission/mutated: "true"}
+    matchConditions:
+      - name: changes-the-spec # most updates are to labels or finalizers, and must not wait for us
+        expression: object.spec != oldObject.spec
+    failurePolicy: Ignore
