@@ -21,10 +21,10 @@ findings:
   severity: info
   pointer: /spec/containers/0/env/0
   message: a sharing layer gives container "app" its GPU; left NVIDIA_VISIBLE_DEVICES to it
-- code: runtime-class-missing
-  severity: info
-  pointer: /spec/runtimeClassName
-  message: the pod names no runtime class; set "nvidia"
+- code: runtime-class-would-widen
+  severity: warning
+  pointer: /spec/containers/0/env/0
+  message: 'did not set the runtime class "nvidia": it would give container "app" the GPUs in its NVIDIA_VISIBLE_DEVICES instead of those that it asked for; remove the variable, or set the class in the pod'
 - code: toleration-missing
   severity: info
   pointer: /spec/tolerations
@@ -43,8 +43,7 @@ findings:
   message: 'no probe: container "app" states no command to wrap; copy its image''s entrypoint into `command`'
 denied: false
 patch:
-- {"op": "add", "path": "/spec/runtimeClassName", "value": "nvidia"}
 - {"op": "add", "path": "/spec/tolerations", "value": [{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}]}
 - {"op": "add", "path": "/spec/containers/0/env/-", "value": {"name": "NVIDIA_DRIVER_CAPABILITIES", "value": "compute,utility,video,graphics"}}
 - {"op": "add", "path": "/metadata/labels", "value": {"gpu-admission/mutated": "true"}}
-- {"op": "add", "path": "/metadata/annotations", "value": {"gpu-admission/changes": "{\"changes\":[{\"field\":\"runtimeClassName\",\"set\":\"nvidia\"},{\"field\":\"tolerations\",\"set\":{\"key\":\"nvidia.com/gpu\",\"operator\":\"Exists\",\"effect\":\"NoSchedule\"}},{\"container\":\"app\",\"field\":\"env\",\"set\":{\"name\":\"NVIDIA_DRIVER_CAPABILITIES\",\"value\":\"compute,utility,video,graphics\"}}],\"note\":\"the device plugin supplies NVIDIA_VISIBLE_DEVICES to GPU containers\"}"}}
+- {"op": "add", "path": "/metadata/annotations", "value": {"gpu-admission/changes": "{\"changes\":[{\"field\":\"tolerations\",\"set\":{\"key\":\"nvidia.com/gpu\",\"operator\":\"Exists\",\"effect\":\"NoSchedule\"}},{\"container\":\"app\",\"field\":\"env\",\"set\":{\"name\":\"NVIDIA_DRIVER_CAPABILITIES\",\"value\":\"compute,utility,video,graphics\"}}],\"note\":\"the device plugin supplies NVIDIA_VISIBLE_DEVICES to GPU containers\"}"}}

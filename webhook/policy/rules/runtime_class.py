@@ -6,9 +6,10 @@ The API server rejects a pod whose class is missing or conflicts with it, whatev
 from collections.abc import Iterator
 
 from webhook.policy.context import Context
+from webhook.policy.demand import Container
 from webhook.policy.editor import Editor
 from webhook.policy.findings import Finding, code
-from webhook.policy.pod import NO_DEVICES, VISIBLE_DEVICES, Json, literal, variable
+from webhook.policy.pod import NO_DEVICES, VISIBLE_DEVICES, Json, literal, names_devices, variable
 from webhook.policy.scheduling import rules_out
 
 _POINTER = "/spec/runtimeClassName"
@@ -38,6 +39,12 @@ WOULD_EXPOSE = code(
     _NOT_SET + f'it could hand GPUs to container "{{container}}", which asks for none; '
     f"give that one {VISIBLE_DEVICES}=void, or set the class in the pod",
 )
+WOULD_WIDEN = code(
+    "runtime-class-would-widen",
+    "warning",
+    _NOT_SET + f'it would give container "{{container}}" the GPUs in its {VISIBLE_DEVICES} instead of those that it '
+    "asked for; remove the variable, or set the class in the pod",
+)
 
 
 def set_runtime_class(pod: Editor, context: Context) -> Iterator[Finding]:
@@ -65,8 +72,11 @@ def _reason_to_hold_back(pod: Editor, context: Context, name: str) -> Finding | 
         if known.node_selector and _may_conflict(pod.spec, dict(known.node_selector)):
             return CONFLICT.at(_POINTER, name=name)
     for container in context.demand.containers:
-        if not container.wants_gpu and not _is_voided(pod.container(container.name)):
+        edited = pod.container(container.name)
+        if not container.wants_gpu and not _is_voided(edited):
             return WOULD_EXPOSE.at(container.pointer, name=name, container=container.name)
+        if container.is_allocated and _overrides_allocation(container, edited):
+            return WOULD_WIDEN.at(container.pointer_to_variable(VISIBLE_DEVICES), name=name, container=container.name)
     return None
 
 
@@ -79,6 +89,12 @@ def _may_conflict(spec: Json, selector: dict[str, str]) -> bool:
 def _is_voided(container: Json) -> bool:
     entry = variable(container, VISIBLE_DEVICES)
     return entry is not None and literal(entry) in NO_DEVICES
+
+
+def _overrides_allocation(container: Container, edited: Json) -> bool:
+    entry = variable(edited, VISIBLE_DEVICES) or {}
+    is_the_layers = container.by_layer and literal(entry) is None  # KAI passes its choice through valueFrom
+    return names_devices(edited) and not is_the_layers
 
 
 def has_other_runtime(spec: Json, context: Context) -> bool:
