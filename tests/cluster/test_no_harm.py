@@ -1,0 +1,203 @@
+"""Generated pods, as dry runs with and without the webhook: whatever worked before is not harmed.
+
+PODS=10000 SEED=7 pytest -s tests/cluster/test_no_harm.py makes a long run. Each pod depends on the seed and
+its number alone.
+"""
+
+import json
+import os
+from base64 import b64decode
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+from itertools import product
+from random import Random
+
+import jsonpatch
+import pytest
+
+from tests.support import harm
+from tests.support.chart import registered
+from tests.support.control_plane import stored
+from tests.support.pods import container, pod, review, runtime_class
+from tests.support.random_pods import RandomPods
+from tests.support.waiting import wait_for
+
+PODS = int(os.environ.get("PODS", "200"))
+SEED = os.environ.get("SEED", "1")
+
+KINDS = ("plain", "restricted", "quota", "limits", "gpu-limits")
+POLICIES = {
+    "warn": {},
+    "allow": {"unrequestedGpus": "allow", "sharedMemory": "mount"},
+    "hide": {"unrequestedGpus": "hide", "sharedMemory": "mount"},
+    "inline": {"probe": {"placement": "inline", "imagePullSecrets": ["probe"]}, "sharedMemory": "mount"},
+}
+CONFIG = {
+    "probe": {"image": harm.PROBE_IMAGE},
+    "overrides": [{"namespaces": [f"harm-*-{name}"], **keys} for name, keys in POLICIES.items()],
+}
+QUOTA = {  # many generated pods meet one of these exactly, or pass it
+    "requests.cpu": "2",
+    "requests.memory": "3Gi",
+    "limits.cpu": "4",
+    "limits.memory": "4Gi",
+    "requests.nvidia.com/gpu": "2",
+    "requests.nvidia.com/gpu.shared": "1",
+}
+LIMITS = {
+    "limits": [
+        {
+            "type": "Container",
+            "min": {"cpu": "100m", "memory": "64Mi"},
+            "default": {"cpu": "2", "memory": "2Gi", "nvidia.com/rdma-vf": "1"},
+            "defaultRequest": {"cpu": "250m", "memory": "1Gi"},
+            "maxLimitRequestRatio": {"cpu": "10"},
+        },
+        {"type": "Pod", "max": {"cpu": "6", "memory": "6Gi"}},
+    ],
+    "gpu-limits": [{"type": "Container", "max": {"nvidia.com/gpu": "2"}}],  # the maximum is also the default
+}
+UNKNOWN = {"fromTheFuture": {"kept": [1, None, "~/"]}}
+
+
+def add_namespace(cluster, kind, name, labels):
+    if kind == "restricted":
+        labels = labels | {"pod-security.kubernetes.io/enforce": "restricted"}
+    cluster.namespace(labels, name)
+
+    def add(version, kind, spec, called="only"):
+        return stored(cluster.create({"apiVersion": version, "kind": kind, "metadata": {"name": called}, **spec}, name))
+
+    if kind == "quota":  # admission goes by the status, and no controller runs here to write it
+        quota = add("v1", "ResourceQuota", {"spec": {"hard": QUOTA}})
+        cluster.patch(quota, {"status": {"hard": QUOTA, "used": dict.fromkeys(QUOTA, "0")}}, "status")
+    if kind in LIMITS:
+        add("v1", "LimitRange", {"spec": {"limits": LIMITS[kind]}})
+    if cluster.version >= (1, 34):
+        for template, device_class in {"nic": "nic.example.com", "gpu": "gpu.nvidia.com"}.items():
+            devices = {"requests": [{"name": "device", "exactly": {"deviceClassName": device_class}}]}
+            add("resource.k8s.io/v1", "ResourceClaimTemplate", {"spec": {"spec": {"devices": devices}}}, template)
+
+
+@pytest.fixture
+def twin_namespaces(cluster, webhook, nvidia_class):
+    """For each kind, harm-KIND without the webhook, and harm-KIND-POLICY with it."""
+    webhook.reconfigure(CONFIG)
+    sandbox = stored(cluster.create(runtime_class("sandbox", overhead={"podFixed": {"cpu": "250m", "memory": "64Mi"}})))
+    for kind in KINDS:
+        add_namespace(cluster, kind, f"harm-{kind}", {})
+        for policy in POLICIES:
+            add_namespace(cluster, kind, last := f"harm-{kind}-{policy}", {"gpu-admission/mode": "enforce"})
+    if cluster.version >= (1, 34):
+        claims = [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]
+        claiming = pod(container(resources={"claims": [{"name": "gpu"}]}), resourceClaims=claims)
+        wait_for(lambda: "patch" in webhook.ask(review(claiming, namespace=last)), what="the last claim template")
+    with registered(cluster, webhook, failurePolicy="Fail", config=CONFIG):
+        yield
+    cluster.delete(sandbox)
+
+
+class Trial:
+    """One kind of namespace under one policy. Each check raises AssertionError."""
+
+    def __init__(self, cluster, webhook, kind, policy):
+        self.cluster, self.webhook, self.policy = cluster, webhook, policy
+        self.without, self.within = f"harm-{kind}", f"harm-{kind}-{policy}"
+
+    def untouched(self, written):
+        """The pod as it is stored without the webhook; None if it is refused."""
+        response = self.cluster.create(written, self.without, dry_run=True)
+        return response.json() if response.is_success else None
+
+    def admit(self, written, *originals):
+        """The pod as stored with the webhook. The last original is its author's; a stale copy comes before."""
+        response = self.cluster.create(written, self.within, dry_run=True)
+        assert response.is_success, f"refused: {response.text}"
+        after, authored = response.json(), originals[-1]
+        assert after["status"]["qosClass"] == authored["status"]["qosClass"], "the QoS class changed"
+        for kind in ("requests", "limits"):
+            assert harm.effective(after, kind) == harm.effective(authored, kind), f"the effective {kind} changed"
+        assert not list(harm.unaccounted(originals, after, self._reports(originals[0]))), "unreported changes"
+        if "probe-gpu-by-default" in response.headers.get("warning", ""):
+            # One call cannot see the LimitRange: it adds the delivery, and the reinvocation withdraws it.
+            again = stored(self.cluster.create(after, self.within, dry_run=True))
+            assert again["spec"] == after["spec"], "a second admission changed it"
+        else:
+            assert self._patch(after) == [], "a second pass changed it"
+        self._check_reach(originals, after)
+        return after
+
+    def check_unknown_fields(self, before):
+        """The API server drops fields that it does not know, so this asks the webhook itself."""
+        future = deepcopy(before)
+        for holder in (future, future["metadata"], future["spec"], *harm.containers(future)):
+            holder |= UNKNOWN
+        after = jsonpatch.apply_patch(future, self._patch(future))
+        authors = [each for each in harm.containers(after) if each["image"] != harm.PROBE_IMAGE]
+        for holder in (after, after["metadata"], after["spec"], *authors):
+            assert UNKNOWN.items() <= holder.items(), "an unknown field was lost"
+
+    def _check_reach(self, originals, after):
+        for nvidia_is_default in (True, False):
+            node = {"nvidia_is_default": nvidia_is_default, "may_ask_by_variable": self.policy == "allow"}
+            before, now = [harm.unasked_gpus(each, **node) for each in originals], harm.unasked_gpus(after, **node)
+            for each in harm.containers(after):
+                gained = now[each["name"]].difference(*(reach.get(each["name"], ()) for reach in before))
+                assert not gained or harm.is_past_us(after, each), f"{each['name']} gained GPUs, with {node}"
+
+    def _reports(self, before):
+        answer = self.webhook.ask(review(before, namespace=self.within, dryRun=True), "/audit")
+        found = answer.get("auditAnnotations", {}).get("findings", "").split(",")
+        lines = answer.get("warnings", [""])
+        is_cut_short = not lines[-1].endswith("]")
+
+        def is_reported(codes, name):
+            if name is None or is_cut_short:
+                return any(code in found for code in codes)
+            return any(f'"{name}"' in line and line.endswith(f"[{code}]") for line, code in product(lines, codes))
+
+        return is_reported
+
+    def _patch(self, given):
+        return json.loads(b64decode(self.webhook.ask(review(given, namespace=self.within)).get("patch", "")) or "[]")
+
+
+def outcomes(trial, pods, tried):
+    """Try a pod, then perhaps a stale copy of it. `tried` gathers what was sent."""
+    tried.append(written := pods.pod())
+    if not (before := trial.untouched(written)):
+        return
+    yield "accepted"
+    after = trial.admit(written, before)
+    trial.check_unknown_fields(before)
+    if "gpu-admission/mutated" not in after["metadata"].get("labels", {}):
+        return
+    yield "patched"
+    if copy := pods.copier():
+        tried.append(stale := copy(after))
+        if all(originals := [trial.untouched(stale), trial.untouched(copy(before))]):
+            trial.admit(stale, *originals)
+            yield "copied"
+
+
+def test_a_pod_that_is_accepted_without_the_webhook_is_not_harmed_by_it(cluster, webhook, twin_namespaces):
+    def attempt(number):
+        random, kind, tried = Random(f"{SEED}/{number}"), KINDS[number % len(KINDS)], []
+        trial = Trial(cluster, webhook, kind, random.choice(list(POLICIES)))
+        try:
+            return kind, ["pods", *outcomes(trial, RandomPods(random, kind), tried)]
+        except AssertionError as harmed:
+            print(f"SEED={SEED}, pod {number} in {trial.within}: {harmed}\n{json.dumps(tried)}", flush=True)
+            return kind, ["pods", "harmed"]
+
+    counts = {kind: Counter() for kind in KINDS}
+    with ThreadPoolExecutor(4) as pool:  # keeps this process, the API server and the webhook busy at once
+        for kind, reached in pool.map(attempt, range(PODS)):
+            counts[kind].update(reached)
+    print(f"SEED={SEED}, Kubernetes {cluster.version}:", {kind: dict(count) for kind, count in counts.items()})
+    assert sum(count["harmed"] for count in counts.values()) == 0, "the output above has each pod"
+    for kind, count in counts.items():  # or the pods prove little
+        assert count["patched"] > count["pods"] / 4, kind
+        assert count["copied"] > 0, kind
+    assert counts["quota"]["accepted"] < 0.8 * counts["plain"]["accepted"], "the quota does not bite"
