@@ -12,6 +12,8 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI
 
+from webhook.server.connections import Port
+
 log = logging.getLogger(__name__)
 
 # The API server keeps an idle connection for 90 s. Were we to close it first, a call could race that and be lost.
@@ -25,6 +27,14 @@ class ListenError(Exception):
 
 
 class _Server(uvicorn.Server):
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup([])
+        # Only the API server's idle connections must be kept, and it speaks TLS. An eighth is left for our own use.
+        is_admission = self.config.is_ssl
+        for listener in sockets or ():
+            port = Port(self, listener, share=3 / 4 if is_admission else 1 / 8, keep_idle=is_admission)
+            self.servers.append(port)  # type: ignore[arg-type]
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # two servers share the process, so `Listeners` takes the signals

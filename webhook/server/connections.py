@@ -1,0 +1,146 @@
+"""Keep slow and half-open clients from using up our descriptors or memory.
+
+uvicorn waits for ever on an unfinished request, and sees a connection only after its handshake, so a port
+accepts its own. A deadline alone would let a crowd lock everyone out until it passed: when room runs out,
+whoever has stalled longest or holds most is cut at once.
+"""
+
+import asyncio
+import resource
+import socket
+from contextlib import suppress
+
+import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from webhook.server.app import MAX_BODY_BYTES
+
+_MOST_DESCRIPTORS = 2048  # however many the system allows; an API server has 600 requests in flight at most
+_MOST_HELD_BYTES = 2 * MAX_BODY_BYTES  # by a port's unfinished requests together
+_MOST_PIPELINED = 8  # none of our clients pipelines, and queueing thousands would hold up the others
+_HEAD_WEIGHT = 100  # once parsed, a tiny header takes dozens of times its size
+
+
+class Port:
+    """Accepts connections for `server`, with at most `share` of the process's descriptors."""
+
+    def __init__(self, server: uvicorn.Server, listener: socket.socket, share: float, *, keep_idle: bool) -> None:
+        self.server = server
+        self._listener = listener
+        self._keep_idle = keep_idle
+        allowed, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self._room = share * (allowed if 0 < allowed < _MOST_DESCRIPTORS else _MOST_DESCRIPTORS)
+        self._open: dict[_Connection, asyncio.Task[None]] = {}  # each with its handshake, which must be kept alive
+        self._deadlines: dict[_Connection, asyncio.TimerHandle] = {}  # those that may be cut, oldest first
+        self._held = 0
+        self._loop = asyncio.get_running_loop()
+        listener.setblocking(False)
+        listener.listen(server.config.backlog)
+        self._loop.add_reader(listener.fileno(), self._accept)
+
+    def close(self) -> None:
+        self._loop.remove_reader(self._listener.fileno())
+        self._listener.close()
+
+    async def wait_closed(self) -> None:
+        """uvicorn asks this of its listeners, having itself waited for the connections."""
+
+    def charge(self, connection: "_Connection", size: int) -> None:
+        """Count `size` more bytes to an unfinished request. The first charge starts its clock."""
+        if connection not in self._open:
+            return
+        if connection not in self._deadlines:
+            # No sooner than for an idle one: the API server keeps connections that it dialled and did not need.
+            seconds = self.server.config.timeout_keep_alive
+            self._deadlines[connection] = self._loop.call_later(seconds, self._cut, connection)
+        connection.held += size
+        self._held += size
+        while self._held > _MOST_HELD_BYTES:
+            self._cut(max(self._deadlines, key=lambda each: each.held))
+
+    def rest(self, connection: "_Connection") -> None:
+        self._discharge(connection)
+        if not self._keep_idle:
+            self.charge(connection, 0)
+
+    def forget(self, connection: "_Connection") -> None:
+        self._discharge(connection)
+        self._open.pop(connection, None)
+
+    def _discharge(self, connection: "_Connection") -> None:
+        if deadline := self._deadlines.pop(connection, None):
+            deadline.cancel()
+        self._held -= connection.held
+        connection.held = 0
+
+    def _cut(self, connection: "_Connection") -> None:
+        self.forget(connection)
+        connection.abort()
+
+    def _accept(self) -> None:
+        try:
+            client, _ = self._listener.accept()
+        except OSError:  # it has left already
+            return
+        connection = _Connection(self, client)
+        self._open[connection] = self._loop.create_task(connection.shake_hands())
+        self.charge(connection, 0)
+        if len(self._open) > self._room:
+            self._cut(next(iter(self._deadlines)))
+
+
+class _Connection(HttpToolsProtocol):
+    """Tells its port when a request begins, how much it holds, and when it has been answered."""
+
+    def __init__(self, port: Port, client: socket.socket) -> None:
+        super().__init__(port.server.config, port.server.server_state, app_state={})
+        self.held = 0
+        self._port = port
+        self._socket = client
+        self._body_bytes = 0  # in the data being parsed
+        self._mid_request = False
+
+    async def shake_hands(self) -> None:
+        try:
+            await self.loop.connect_accepted_socket(lambda: self, self._socket, ssl=self.config.ssl)
+        except OSError:
+            self._port.forget(self)
+
+    def abort(self) -> None:
+        if self.transport:
+            self.transport.abort()
+        else:
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)  # fails the handshake, which closes it
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._port.forget(self)
+        super().connection_lost(exc)
+        self.pipeline.clear()  # these refer back to us, and would wait for the garbage collector
+        self.headers = []
+        self.scope = self.cycle = None  # type: ignore[assignment]
+
+    def data_received(self, data: bytes) -> None:
+        self._body_bytes = 0
+        super().data_received(data)
+        self._port.charge(self, self._body_bytes + _HEAD_WEIGHT * (len(data) - self._body_bytes))
+
+    def on_message_begin(self) -> None:
+        if len(self.pipeline) >= _MOST_PIPELINED:
+            raise ValueError("too many pipelined requests")  # uvicorn answers 400, and closes
+        self._mid_request = True
+        super().on_message_begin()
+
+    def on_body(self, body: bytes) -> None:
+        self._body_bytes += len(body)
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._mid_request = False
+        super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        if not self._mid_request and not self.transport.is_closing() and self.cycle.response_complete:
+            self.headers.clear()
+            self._port.rest(self)
