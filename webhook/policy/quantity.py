@@ -5,7 +5,7 @@ from decimal import ROUND_UP, Context, Decimal
 from functools import lru_cache
 
 _GRAMMAR = re.compile(
-    r"(?P<number>[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:[eE](?P<exponent>[+-]?[0-9]+)|(?P<suffix>[KMGTPE]i|[numkMGTPE]))?"
+    r"(?P<number>[+-]?[0-9]*(?:\.[0-9]*)?)(?:[eE](?P<exponent>[+-]?[0-9]+)|(?P<suffix>[KMGTPE]i|[numkMGTPE]))?"
 )
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
@@ -17,15 +17,18 @@ _EXACT = Context(prec=4 * _LONGEST, rounding=ROUND_UP)
 
 def parse_quantity(quantity: object) -> Decimal | None:
     """Its value, rounded away from zero to a thousandth as the API server rounds it; None if it is none."""
-    text = str(quantity).strip()
+    text = str(quantity)
     return _parse(text) if len(text) <= _LONGEST else None
 
 
 @lru_cache(maxsize=256)
 def _parse(text: str) -> Decimal | None:
-    match = _GRAMMAR.fullmatch(text)
+    # The API server trims the JSON text, in which a tab or a line end is an escape, and so stays.
+    match = _GRAMMAR.fullmatch(text.strip()) if text.strip() and min(text) >= " " else None
     if match is None:
         return None
+    if not match["number"].strip("+-."):  # to Kubernetes, "Mi" and "+" are zero
+        return Decimal(0)
     exponent = int(match["exponent"] or _DECIMAL.get(match["suffix"], 0))
     exponent = max(-_WIDEST_EXPONENT, min(exponent, _WIDEST_EXPONENT))
     number = _EXACT.multiply(Decimal(match["number"]), 2 ** _BINARY.get(match["suffix"], 0))

@@ -1,0 +1,15 @@
+"""Odd spellings, each with the verdict that a real API server gave it."""
+
+import pytest
+
+from webhook.policy.quantity import parse_quantity
+
+
+@pytest.mark.parametrize("text", ["Mi", "+", "-", ".", ".T", "e0", "-E", "k ", "\xa0G"])
+def test_a_quantity_without_digits_is_zero(text):
+    assert parse_quantity(text) == 0
+
+
+@pytest.mark.parametrize("text", ["2\n", "\t1", "1Gi\n", "e", "i"])
+def test_what_the_api_server_refuses_is_no_quantity(text):
+    assert parse_quantity(text) is None
