@@ -39,7 +39,7 @@ class Layout:
         for item in collection.value:
             label, node = item if isinstance(item, tuple) else (None, item)
             start = (label or node).start_mark.index
-            if is_block(collection) and label is None:
+            if is_block(collection) and (label is None or self._is_explicit(end, start)):
                 start = self._skip(_UP_TO_DASH, end)
             end = self._skip(_REST_OF_LINE, self.end_of(node)) if is_block(collection) else self.end_of(node)
             yield Span(label, node, start, end)
@@ -77,6 +77,11 @@ class Layout:
                     inner = next(self.spans(span.node))
                     yield type(span.node), self.column(inner.start) - self.column(span.start)
                 yield from self._steps(span.node)
+
+    def _is_explicit(self, previous_end: int, key: int) -> bool:
+        """Whether a key is written `? key`."""
+        mark = self._skip(_UP_TO_DASH, previous_end)
+        return mark < key and self.text[mark] == "?"
 
     def _skip(self, pattern: re.Pattern[str], index: int) -> int:
         return next(pattern.finditer(self.text, index)).end()

@@ -24,6 +24,9 @@ EDITS = {
         "a:\n  - name: w\n  - name: x  # b\n",
     ),
     "empty key": ("a:  # b\nc: []\n", {"a": [1], "c": [2]}, "a:  # b\n- 1\nc:\n- 2\n"),
+    "explicit key": ("? a\n: []\nb: 1\n", {"a": [1], "b": 1}, "a:\n- 1\nb: 1\n"),
+    "explicit key, later": ("b: 1\n? a\n: []\n", {"b": 1, "a": [1]}, "b: 1\na:\n- 1\n"),
+    "explicit key, kept": ("? a\n: 1\n", {"a": 1, "b": 2}, "? a\n: 1\nb: 2\n"),
     "indentation": (
         "a:\n    b:\n      - 1\n",
         {"a": {"b": [1], "c": {"d": [2]}}},
