@@ -26,6 +26,7 @@ from tests.support.waiting import wait_for
 PODS = int(os.environ.get("PODS", "200"))
 SEED = os.environ.get("SEED", "1")
 
+DRA = (1, 34)  # the first version that serves resource.k8s.io/v1
 KINDS = ("plain", "restricted", "quota", "limits", "gpu-limits")
 POLICIES = {
     "warn": {},
@@ -74,7 +75,7 @@ def add_namespace(cluster, kind, name, labels):
         cluster.patch(quota, {"status": {"hard": QUOTA, "used": dict.fromkeys(QUOTA, "0")}}, "status")
     if kind in LIMITS:
         add("v1", "LimitRange", {"spec": {"limits": LIMITS[kind]}})
-    if cluster.version >= (1, 34):
+    if cluster.version >= DRA:
         for template, device_class in {"nic": "nic.example.com", "gpu": "gpu.nvidia.com"}.items():
             devices = {"requests": [{"name": "device", "exactly": {"deviceClassName": device_class}}]}
             add("resource.k8s.io/v1", "ResourceClaimTemplate", {"spec": {"spec": {"devices": devices}}}, template)
@@ -89,7 +90,7 @@ def twin_namespaces(cluster, webhook, nvidia_class):
         add_namespace(cluster, kind, f"harm-{kind}", {})
         for policy in POLICIES:
             add_namespace(cluster, kind, last := f"harm-{kind}-{policy}", {"gpu-admission/mode": "enforce"})
-    if cluster.version >= (1, 34):
+    if cluster.version >= DRA:
         claims = [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]
         claiming = pod(container(resources={"claims": [{"name": "gpu"}]}), resourceClaims=claims)
         wait_for(lambda: "patch" in webhook.ask(review(claiming, namespace=last)), what="the last claim template")
@@ -186,7 +187,7 @@ def test_a_pod_that_is_accepted_without_the_webhook_is_not_harmed_by_it(cluster,
         random, kind, tried = Random(f"{SEED}/{number}"), KINDS[number % len(KINDS)], []
         trial = Trial(cluster, webhook, kind, random.choice(list(POLICIES)))
         try:
-            return kind, ["pods", *outcomes(trial, RandomPods(random, kind), tried)]
+            return kind, ["pods", *outcomes(trial, RandomPods(random, kind, claims=cluster.version >= DRA), tried)]
         except AssertionError as harmed:
             print(f"SEED={SEED}, pod {number} in {trial.within}: {harmed}\n{json.dumps(tried)}", flush=True)
             return kind, ["pods", "harmed"]

@@ -28,8 +28,9 @@ _TOLERATIONS = (
 class RandomPods:
     """`kind` is that of the namespace: most pods are written to suit it, or few would be accepted."""
 
-    def __init__(self, random, kind):
+    def __init__(self, random, kind, *, claims):
         self._random, self._pick = random, random.choice
+        self._claims = claims  # without DRA, the API server shows claims to webhooks and then drops them
         self._restricted = kind == "restricted"
         self._sized = kind == "quota"
 
@@ -121,7 +122,7 @@ class RandomPods:
     def _ask_for_a_gpu(self, container):
         resources = container["resources"]
         count = self._pick(("500m", "-1") if self._chance(0.02) else _COUNTS)
-        if self._chance(0.12):
+        if self._claims and self._chance(0.12):
             resources["claims"] = [{"name": self._pick(("gpu", "gpu", "nic", "unseen"))}]
             return
         whole = {"nvidia.com/gpu": count}
