@@ -5,6 +5,7 @@ still admitted, and not in the API server, which would reject it.
 """
 
 from collections.abc import Callable, Hashable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import jsonpatch
@@ -13,6 +14,8 @@ from webhook.policy.pod import CONTAINER_LISTS, Json
 from webhook.policy.shape import pointer_to
 
 Path = tuple[str | int, ...]
+
+_pointer_to = lru_cache(maxsize=1024)(pointer_to)  # paths hold only our own words and indexes, so they repeat
 
 
 def _name(item: Json) -> Hashable:
@@ -51,6 +54,16 @@ class Change(NamedTuple):
     was: Any  # None: added
 
 
+class _Uncopied:
+    """Spares jsonpatch its deep copy of a value, a sixth of a review. Here nothing is changed in place."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    def __deepcopy__(self, _: object) -> Any:
+        return self._value
+
+
 class Editor:
     def __init__(self, pod: Json) -> None:
         self.pod = pod  # never changed in place: each edit copies the path down to it
@@ -67,11 +80,7 @@ class Editor:
         return self._locate(name)[1]
 
     def get(self, slot: Slot) -> Any:
-        holder = self._locate(slot.container)[1]
-        if slot.field not in KEYS:
-            return holder.get(slot.field)
-        indexes = _indexes(holder, slot)
-        return holder[slot.field][indexes[-1]] if indexes else None
+        return _held(self._locate(slot.container)[1], slot)
 
     def put(self, field: str, value: Any, *, container: str | None = None) -> None:
         self.set(Slot.of(container, field, value), value)
@@ -81,11 +90,11 @@ class Editor:
 
     def set(self, slot: Slot, value: Any) -> None:
         """Make the slot hold the value; None empties it. A new init container goes first, other items last."""
-        was = self.get(slot)
+        holder_path, holder = self._locate(slot.container)
+        was = _held(holder, slot)
         if was == value:
             return
         self.changes[slot] = Change(value, was)
-        holder_path, holder = self._locate(slot.container)
         path = (*holder_path, slot.field)
         if slot.field not in KEYS:
             self._apply("remove" if value is None else "add", path, value)
@@ -139,7 +148,7 @@ class Editor:
         return path, self.pod["spec"][path[1]][path[2]]
 
     def _apply(self, op: str, path: Path, value: Any = None) -> None:
-        operation: Json = {"op": op, "path": pointer_to(*path)}
+        operation: Json = {"op": op, "path": _pointer_to(*path)}
         if op != "remove":
             operation["value"] = value
         parent: Any = self.pod.copy()
@@ -147,8 +156,15 @@ class Editor:
         for part in path[:-1]:
             parent[part] = parent[part].copy()
             parent = parent[part]
-        jsonpatch.JsonPatch.operations[op](operation).apply(self.pod)
+        jsonpatch.JsonPatch.operations[op](operation | {"value": _Uncopied(value)}).apply(self.pod)
         self.patch.append(operation)
+
+
+def _held(holder: Json, slot: Slot) -> Any:
+    if slot.field not in KEYS:
+        return holder.get(slot.field)
+    indexes = _indexes(holder, slot)
+    return holder[slot.field][indexes[-1]] if indexes else None
 
 
 def _indexes(holder: Json, slot: Slot) -> list[int]:

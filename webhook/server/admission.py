@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from webhook.policy.config import Config
@@ -17,6 +18,9 @@ from webhook.text import printable
 log = logging.getLogger(__name__)
 
 _MOST_DENIALS = 5  # in one message
+
+# Looking a series up costs more than counting in it.
+_reviews, _findings = cache(metrics.REVIEWS.labels), cache(metrics.FINDINGS.labels)
 
 
 @dataclass
@@ -76,9 +80,9 @@ def _audit_lines(decision: Decision) -> list[str]:
 def _record(request: Request, mode: str, decision: Decision) -> dict[str, str] | None:
     """Count and log a decision, and return its audit annotations. Codes only: messages can quote env values."""
     outcome, codes = _outcome(decision), _codes(decision.findings)
-    metrics.REVIEWS.labels(mode, outcome).inc()
+    _reviews(mode, outcome).inc()
     for code in codes:
-        metrics.FINDINGS.labels(mode, code).inc()
+        _findings(mode, code).inc()
     fields = {
         "uid": printable(request.uid),
         "namespace": printable(request.namespace),

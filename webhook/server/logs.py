@@ -6,6 +6,7 @@ import sys
 from datetime import UTC, datetime
 
 _RECORD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "color_message"}
+_encode = json.JSONEncoder(default=str).encode
 
 
 class JsonFormatter(logging.Formatter):
@@ -18,10 +19,13 @@ class JsonFormatter(logging.Formatter):
         }
         if record.exc_info:
             line["traceback"] = self.formatException(record.exc_info)
-        return json.dumps(line, default=str)
+        return _encode(line)
 
 
 def log_as_json() -> None:
+    # Every review is logged, so skip gathering what no line shows, as the Logging HOWTO's "Optimization" has it.
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+    logging._srcfile = None
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
