@@ -73,7 +73,7 @@ def recorded_changes(pod: Json) -> Iterator[tuple[Slot, Change]]:
 
 def _is_ours(slot: Slot, change: Change) -> bool:
     if slot.container is None:
-        return change.was is None and slot.field in ("runtimeClassName", "tolerations", "imagePullSecrets", "volumes")
+        return not change.was and slot.field in ("runtimeClassName", "tolerations", "imagePullSecrets", "volumes")
     if slot.field == "volumeMounts":
         return change.was is None and slot.key == "/dev/shm"
     if slot.field != "env" or not _is_variable(change.was, slot.key):
