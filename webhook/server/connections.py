@@ -123,7 +123,9 @@ class _Connection(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         self._body_bytes = 0
         super().data_received(data)
-        self._port.charge(self, self._body_bytes + _HEAD_WEIGHT * (len(data) - self._body_bytes))
+        is_refused = self.cycle is not None and self.cycle.response_complete  # uvicorn then drops the body
+        kept = 0 if is_refused else self._body_bytes
+        self._port.charge(self, kept + _HEAD_WEIGHT * (len(data) - self._body_bytes))
 
     def on_message_begin(self) -> None:
         if len(self.pipeline) >= _MOST_PIPELINED:

@@ -91,7 +91,7 @@ def test_the_size_limit_is_above_what_the_api_server_can_send(webhook):
     escaped = json.dumps(review(pod(container(gpus=1, args=["<" * 3 * 2**20])))).replace("<", "\\u003c")
     assert "patch" in webhook.client.post("/mutate", content=escaped).json()["response"]
     too_large = b" " * (MAX_BODY_BYTES + 1)
-    for content in (too_large, iter([too_large])):  # with a length, and chunked
+    for content in (too_large, too_large * 3, iter([too_large])):  # with a length, and chunked
         assert webhook.client.post("/mutate", content=content).status_code == 413
 
 
