@@ -62,7 +62,7 @@ class Install:
         for entry in entries:
             entry["clientConfig"]["service"] |= {"namespace": self.name, "name": self.name, "port": self._service.port}
             ours = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": [self._workloads]}
-            entry["namespaceSelector"]["matchExpressions"].append(ours)
+            entry.setdefault("namespaceSelector", {"matchExpressions": []})["matchExpressions"].append(ours)
         self.registration = self.create(
             "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", webhooks=entries
         )
