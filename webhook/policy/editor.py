@@ -156,7 +156,8 @@ class Editor:
         for part in path[:-1]:
             parent[part] = parent[part].copy()
             parent = parent[part]
-        jsonpatch.JsonPatch.operations[op](operation | {"value": _Uncopied(value)}).apply(self.pod)
+        last_step = {"path": _pointer_to(path[-1]), "value": _Uncopied(value)}  # the loop has walked the others
+        jsonpatch.JsonPatch.operations[op](last_step).apply(parent)
         self.patch.append(operation)
 
 
