@@ -8,10 +8,21 @@ from itertools import chain, islice
 from pathlib import Path
 from statistics import median, quantiles
 
-from bench import cel_policy
+from bench import cel_policy, floors
 from bench.load import latencies
 from bench.measure import Result, interleaved
-from bench.traffic import NAMESPACE, copies, prepare, require_all, serving, to_api_server, usual_pod
+from bench.traffic import (
+    NAMESPACE,
+    add_gpu_node,
+    copies,
+    prepare,
+    require_all,
+    reviews_of,
+    serving,
+    to_api_server,
+    to_webhook,
+    usual_pod,
+)
 from tests.support.chart import registered
 from tests.support.control_plane import ControlPlane
 from tests.support.pods import env_of
@@ -28,43 +39,46 @@ def results():
     with tempfile.TemporaryDirectory() as directory, ExitStack() as stack:
         cluster = stack.enter_context(_control_plane(directory, "ours"))
         prepare(cluster)
+        add_gpu_node(cluster)
+        review = next(reviews_of(cluster, usual_pod()))
         webhook = stack.enter_context(serving(cluster))
-        stack.enter_context(registered(cluster, webhook))
+        registration = stack.enter_context(registered(cluster, webhook))
+        floors.install(stack, cluster, registration, answer=to_webhook(stack, webhook)[0].post(review))
         with _control_plane(directory, "bare") as bare:
             prepare(bare)
             yield _cpu_pods(stack, cluster, bare)
 
         cel_policy.install(cluster)
-        paths = {"ours": _pods_in(NAMESPACE), "cel": _pods_in(cluster.namespace(cel_policy.LABELS))}
+        cel = cluster.namespace(cel_policy.LABELS)
         pods = copies(usual_pod())
 
-        def connect(clients):
-            return {name: to_api_server(stack, cluster, path, clients) for name, path in paths.items()}
+        def connect(namespace, clients=1):
+            return to_api_server(stack, cluster, _pods_in(namespace), clients)
 
-        for name, (client,) in connect(1).items():
-            wait_for(lambda client=client: _is_patched(client.post(next(pods))), what=f"a pod patched by {name}")
-        alone, together = _one_client(connect(1), pods), _many_clients(connect(CLIENTS), pods)
+        singles = [connect(namespace)[0] for namespace in (NAMESPACE, floors.REPLAYED, cel)]
+        for client in singles:
+            wait_for(lambda client=client: _is_patched(client.post(next(pods))), what="a patched pod")
+        ratio, basis = _medians(*singles, pods, floor_is="our answer, replayed")
+        together = _many_clients({"ours": connect(NAMESPACE, CLIENTS), "cel": connect(cel, CLIENTS)}, pods)
         require_all(webhook, WARM_UP + PODS + BURSTS * CLIENTS * PODS_A_CLIENT, "probe-init")  # we fail open
         calls = webhook.metric("reviews_total") / webhook.metric("reviews_total", outcome="patched")
-        yield alone._replace(basis=f"{alone.basis}; {calls:.1f} calls to the webhook a pod")
+        yield Result("creating a GPU pod, against a CEL policy", ratio, "x", 1.25, f"{basis}; {calls:.1f} calls a pod")
         yield together
 
 
 def _cpu_pods(stack, cluster, bare):
-    (ours,), (none,) = (to_api_server(stack, each, _pods_in(NAMESPACE)) for each in (cluster, bare))
-    ratio, basis = _medians(ours, none, copies(usual_pod(gpus=None)))
+    places = (cluster, NAMESPACE), (cluster, floors.UNMATCHED), (bare, NAMESPACE)
+    clients = (to_api_server(stack, server, _pods_in(namespace))[0] for server, namespace in places)
+    ratio, basis = _medians(*clients, copies(usual_pod(gpus=None)), floor_is="a match condition of `false`")
     return Result("creating a CPU pod, against an API server with no webhook", ratio, "x", 1.1, basis)
 
 
-def _one_client(pools, pods):
-    ratio, basis = _medians(pools["ours"][0], pools["cel"][0], pods)
-    return Result("creating a GPU pod, against a CEL policy", ratio, "x", 1.25, basis)
-
-
-def _medians(first, second, pods):
-    rivals = {"first": lambda: first.post(next(pods)), "second": lambda: second.post(next(pods))}
-    ours, theirs = (median(seconds) * 1000 for seconds in interleaved(rivals, PODS, WARM_UP).values())
-    return ours / theirs, f"medians of {PODS:,}; {ours:.2f} ms against {theirs:.2f} ms"
+def _medians(ours, floor, rival, pods, floor_is):
+    clients = {"ours": ours, "floor": floor, "rival": rival}
+    calls = {name: lambda client=client: client.post(next(pods)) for name, client in clients.items()}
+    ms = {name: median(seconds) * 1000 for name, seconds in interleaved(calls, PODS, WARM_UP).items()}
+    basis = f"medians of {PODS:,}; {ms['ours']:.2f} ms against {ms['rival']:.2f} ms"
+    return ms["ours"] / ms["rival"], f"{basis}; {floor_is}: {ms['floor'] / ms['rival']:.2f}x"
 
 
 def _many_clients(pools, pods):

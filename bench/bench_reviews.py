@@ -1,6 +1,5 @@
 """One `serve` process over TLS: its rate, how a review's time grows with the pod, and whether it leaks."""
 
-import sys
 import tempfile
 from contextlib import ExitStack
 from itertools import islice
@@ -8,10 +7,18 @@ from statistics import median
 
 from bench.load import saturate
 from bench.measure import Result, interleaved
-from bench.traffic import memory_mib, prepare, require_all, reviews_of, serving, to_webhook, usual_pod
+from bench.traffic import (
+    add_gpu_node,
+    idle_handler,
+    memory_mib,
+    prepare,
+    require_all,
+    reviews_of,
+    serving,
+    to_webhook,
+    usual_pod,
+)
 from tests.support.control_plane import ControlPlane
-from tests.support.processes import Daemon
-from tests.support.webhook import Webhook
 
 CLIENTS = 16
 BURSTS, BURST = 30, 1000
@@ -22,10 +29,11 @@ EARLY, LATE = 1000, 100_000
 def results():
     with tempfile.TemporaryDirectory() as directory, ControlPlane(directory) as cluster, ExitStack() as stack:
         prepare(cluster)
+        add_gpu_node(cluster)
         usual = reviews_of(cluster, usual_pod())
         large = reviews_of(cluster, usual_pod(containers=10, variables=80))
         webhook = stack.enter_context(serving(cluster))
-        ours, empty = to_webhook(stack, webhook, CLIENTS), to_webhook(stack, _empty_handler(stack, cluster), CLIENTS)
+        ours, empty = to_webhook(stack, webhook, CLIENTS), to_webhook(stack, idle_handler(stack, cluster), CLIENTS)
 
         saturate(ours, islice(usual, EARLY))
         early = memory_mib(webhook, "VmRSS")
@@ -55,12 +63,3 @@ def _growth(connection, large, usual):
     slow, quick = (median(seconds) * 1000 for seconds in interleaved(rivals, GROWTH_ROUNDS).values())
     basis = f"medians of {GROWTH_ROUNDS:,} round trips; {slow:.2f} ms against {quick:.2f} ms"
     return Result("a review of ten times the containers, each with ten times the env", slow / quick, "x", 12, basis)
-
-
-def _empty_handler(stack, cluster):
-    rival = Webhook(cluster.directory / "empty")
-    arguments = map(str, (rival.port, rival.metrics_port, rival.cert_file, rival.key_file))
-    rival.daemon = Daemon([sys.executable, "-m", "bench.empty_handler", *arguments], rival.directory / "log")
-    stack.push(rival)
-    rival.daemon.wait_until(lambda: rival.answers("/readyz"))
-    return rival

@@ -2,6 +2,7 @@
 
 import json
 import ssl
+import sys
 import threading
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,6 +13,7 @@ from bench.load import connections
 from tests.support.chart import registered
 from tests.support.control_plane import stored
 from tests.support.pods import container, pod, runtime_class
+from tests.support.processes import Daemon
 from tests.support.webhook import Webhook
 
 NAMESPACE = "enforced"
@@ -41,6 +43,11 @@ def copies(template) -> Iterator[bytes]:
 def prepare(cluster):
     stored(cluster.create(runtime_class()))
     cluster.namespace({"gpu-admission/mode": "enforce"}, NAMESPACE)
+
+
+def add_gpu_node(cluster):
+    """One that takes the usual pod, which otherwise draws a warning."""
+    cluster.node(resources={"nvidia.com/gpu": 8})
 
 
 def to_api_server(stack, cluster, path, clients=1):
@@ -80,6 +87,15 @@ def reviews_of(cluster, wanted) -> Iterator[bytes]:
 def serving(cluster):
     """`serve` as it runs in a cluster: following the facts, with its log going to a file and its metrics on."""
     return Webhook(cluster.directory / "webhook", f"--kubeconfig={cluster.kubeconfig}")
+
+
+def idle_handler(stack, cluster, answer=b"{}"):
+    rival = Webhook(cluster.directory / "idle")
+    arguments = map(str, (rival.port, rival.metrics_port, rival.cert_file, rival.key_file, answer.decode()))
+    rival.daemon = Daemon([sys.executable, "-m", "bench.idle_handler", *arguments], rival.directory / "log")
+    stack.push(rival)
+    rival.daemon.wait_until(lambda: rival.answers("/readyz"))
+    return rival
 
 
 def require_all(webhook, reviews, *codes):

@@ -1,8 +1,9 @@
-"""The rival in reviews a second: a FastAPI handler that only takes the body, behind the webhook's own listeners."""
+"""A rival that decides nothing: FastAPI handlers behind the webhook's own listeners."""
 
 import sys
 from pathlib import Path
 
+import orjson
 from fastapi import FastAPI, Request, Response
 
 from webhook.server.app import status_app
@@ -13,13 +14,20 @@ app = FastAPI(openapi_url=None)
 
 
 @app.post("/mutate")
-async def mutate(request: Request) -> Response:
+async def empty(request: Request) -> Response:
     await request.body()
     return Response(b"{}", media_type="application/json")
 
 
+@app.post("/replay")
+async def replay(request: Request) -> Response:
+    app.state.answer["response"]["uid"] = orjson.loads(await request.body())["request"]["uid"]
+    return Response(orjson.dumps(app.state.answer), media_type="application/json")
+
+
 if __name__ == "__main__":
-    port, status_port, cert_file, key_file = sys.argv[1:]
+    port, status_port, cert_file, key_file, answer = sys.argv[1:]
+    app.state.answer = orjson.loads(answer)
     certificate = ServingCertificate()
     certificate.use_pair(Path(cert_file).read_bytes(), Path(key_file).read_bytes())
     listeners = Listeners("127.0.0.1", int(port), int(status_port))
