@@ -126,12 +126,13 @@ class Node(ControlPlane):
         self.run("tee", f"{cgroup}/devices.deny", stdin=f"c {MAJOR}:{MINOR} rwm")
 
     def restart_kubelet(self, plugin_delay=0):
-        """Returns once the GPUs are back. The device plugin registers `plugin_delay` seconds late."""
+        """Returns once its pods and GPUs are back. The device plugin registers `plugin_delay` seconds late."""
         log = self.directory / "logs" / "device-plugin.log"
         before = log.read_text().count("registered")
         (self.directory / "plugin-delay").write_text(str(plugin_delay))
         self.run("busybox", "kill", (self.directory / "kubelet.pid").read_text())
         wait_for(lambda: log.read_text().count("registered") > before, PATIENCE + plugin_delay, "the device plugin")
+        wait_for(self._knows_its_pods, PATIENCE, "the kubelet's pods", interval=0.2)
         wait_for(self._takes_gpu_pods, PATIENCE, "the node's GPUs", interval=0.2)
 
     @contextmanager
@@ -173,6 +174,15 @@ class Node(ControlPlane):
         if keeper.returncode is not None:
             raise RuntimeError(f"the node did not boot; see {logs}:\n{(logs / 'init.log').read_text()[-3000:]}")
         self._add_default_service_account("default")
+
+    def _knows_its_pods(self):
+        """A new kubelet serves before it has listed them, and the Node still shows the old one's status."""
+        known = self.api.get(f"/api/v1/nodes/{self.name}/proxy/pods")
+        if not known.is_success:
+            return False
+        running = stored(self.api.get("/api/v1/pods", params={"fieldSelector": "status.phase=Running"}))
+        uids = {each["metadata"]["uid"] for each in known.json()["items"] or ()}
+        return all(each["metadata"]["uid"] in uids for each in running["items"])
 
     def _takes_gpu_pods(self):
         if not self._ready():
