@@ -61,7 +61,8 @@ def test_it_answers_through_an_outage_and_then_catches_up(cluster, webhook, begi
             assert webhook.answers("/healthz")
             time.sleep(0.1)
         if begin is ControlPlane.stop_api_server:  # a hang shows only once a watch is overdue
-            assert webhook.metric("watch_healthy") == 0
+            for resource in ("runtimeclasses", "nodes", "pods"):  # those that every release serves
+                assert webhook.metric("watch_healthy", resource=resource) == 0
     finally:
         end(cluster)
 

@@ -6,6 +6,7 @@ import re
 import socket
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from unittest.mock import patch
@@ -137,7 +138,8 @@ def test_the_largest_review_still_passes_again_and_again(webhook):
 
 
 def test_dripping_buys_no_time_but_finished_requests_do(tmp_path, connect):
-    with serving(tmp_path, keep_alive=2) as webhook:
+    # On Python 3.13 a failed TLS write can resurface in the same thread's next read, of any socket.
+    with serving(tmp_path, keep_alive=2) as webhook, ThreadPoolExecutor(1) as other_thread:
         ports = [(webhook.port, webhook.trust()), (webhook.metrics_port, None)]
         silent = [connect(webhook.port), *(connect(*port) for port in ports)]
         dripping = [connect(*port, start) for port in ports for start in STALLS.values() if start]
@@ -146,7 +148,7 @@ def test_dripping_buys_no_time_but_finished_requests_do(tmp_path, connect):
             assert is_patched(busy)
             for connection in dripping:
                 with suppress(OSError):
-                    connection.send(b" ")
+                    other_thread.submit(connection.send, b" ").result()
             time.sleep(0.1)
         for connection in silent + dripping:
             connection.settimeout(0.5)
