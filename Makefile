@@ -24,7 +24,7 @@ demo: $(INSTALLED) ## Show what becomes of the example pods, on a throwaway API 
 	@$(BIN)/python -m tests.demo
 
 test: $(INSTALLED) ## Unit tests, and tests on a real API server
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 test-node: $(INSTALLED) ## The image and chart on a real kubelet; needs root
 	$(BIN)/pytest tests/node
