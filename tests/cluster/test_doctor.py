@@ -135,6 +135,20 @@ def test_a_healthy_install_passes_until_a_pod_slips_past(cluster, webhook, keep)
         assert f": {namespace}/slipped slipped" in findings(cluster.kubeconfig)["pods-slipped-past"]["message"]
 
 
+def test_the_dry_run_passes_over_namespaces_that_take_no_pod(cluster, webhook, keep):
+    keep(stored(cluster.create(runtime_class())))
+    for number in range(5):  # with no controller to finish them, they stay Terminating
+        stored(cluster.api.delete(f"/api/v1/namespaces/{cluster.namespace({MODE: 'enforce'}, f'a-ending-{number}')}"))
+    for name in "b-refusing", "c-open":
+        keep(stored(cluster.api.get(f"/api/v1/namespaces/{cluster.namespace({MODE: 'enforce'}, name)}")))
+    stored(cluster.api.delete("/api/v1/namespaces/b-refusing/serviceaccounts/default"))
+    wait_for(lambda: cluster.create(gpu_pod(), "b-refusing", dry_run=True).status_code == 403)
+    with registered(cluster, webhook):
+        found = findings(cluster.kubeconfig)
+    assert "check-skipped" not in found, found["check-skipped"]["message"]
+    assert found["webhook-answers"]["message"].endswith("in c-open")
+
+
 def test_the_installed_config_and_mistyped_labels_are_read(cluster, webhook, keep):
     keep(cluster.node(resources={"example.com/gpu": 1}))
     cluster.namespace({MODE: "enfroce"}, "wrong-value")

@@ -17,7 +17,7 @@ def doctor(node):
 
 def test_a_healthy_install_passes_every_check(installed, namespace):
     exit_code, found = doctor(installed)
-    assert (exit_code, set(found.values())) == (0, {"ok"}), found
+    assert (exit_code, set(found.values())) == (0, {"ok"}), installed.cli("doctor").stdout
     assert {"gpus-allocatable", "runtime-class-found", "certificate-valid", "webhook-answers"} <= found.keys()
 
 

@@ -28,10 +28,7 @@ def _check_admission(source: Source, config: Config, now: datetime) -> Iterator[
         findings, enforcing = webhook.select_namespaces(source, registration, config)
     except RefusedError as refusal:
         findings, enforcing = [SKIPPED.found(what="namespace labels, or for pods that slipped past", cause=refusal)], {}
-    trial_namespace = min(enforcing, default=None)
-    yield from or_skipped(
-        "the webhook's replicas", webhook.check_webhook(source, registration, trial_namespace, config)
-    )
+    yield from or_skipped("the webhook's replicas", webhook.check_webhook(source, registration, enforcing, config))
     yield from findings
     if enforcing:
         yield from or_skipped("for pods that slipped past", check_slipped(source, enforcing, config))

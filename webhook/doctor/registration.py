@@ -4,7 +4,7 @@ The webhook fails open, so each of these breaks in silence.
 """
 
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
@@ -23,6 +23,7 @@ MODE_LABEL = "gpu-admission/mode"
 MODES = ("enforce", "audit", "disabled")
 EXPIRY_NOTICE = timedelta(days=7)  # any working renewal has acted long before
 _TYPO_LIKENESS = 0.85  # two or three wrong letters in the label's key
+_MOST_TRIALS = 3  # a user who may create no pod is refused in every namespace
 
 REGISTERED = check("webhook-registered", "ok", "webhook registration: present")
 UNREGISTERED = check(
@@ -114,6 +115,8 @@ def _end(certificate: x509.Certificate) -> datetime:
 def select_namespaces(source: Source, registration: Json, config: Config) -> Selected:
     findings, enforcing, auditing = list[Finding](), {}, 0
     for namespace in source.namespaces():
+        if "deletionTimestamp" in namespace["metadata"]:  # it takes no more pods
+            continue
         name, labels = namespace["metadata"]["name"], labels_of(namespace)
         findings += _typos(name, labels)
         mode = None if name in config.exempt_namespaces else _mode(registration, labels)
@@ -167,9 +170,9 @@ def _labelled(namespace: Json) -> datetime:
     return max(times, default=_created(namespace))
 
 
-def check_webhook(source: Source, registration: Json, namespace: str | None, config: Config) -> Iterator[Finding]:
+def check_webhook(source: Source, registration: Json, enforcing: Iterable[str], config: Config) -> Iterator[Finding]:
     """A dry run proves the whole path, serving certificate included. Failing that, the replicas say what they can."""
-    trial = _try(source, namespace, config) if namespace else None
+    trial = _first_conclusive_trial(source, enforcing, config)
     if trial:
         yield trial
     if (service := service_of(registration)) and not (trial and trial.severity == "ok"):
@@ -181,6 +184,17 @@ def check_webhook(source: Source, registration: Json, namespace: str | None, con
             if endpoint.get("conditions", {}).get("ready", True)
         }
         yield READY.found(pods=some(sorted(ready))) if ready else DOWN.found(**service)
+
+
+def _first_conclusive_trial(source: Source, namespaces: Iterable[str], config: Config) -> Finding | None:
+    """One namespace's quota or policy may refuse the pod, which says nothing of the webhook."""
+    skipped = None
+    for namespace in sorted(namespaces)[:_MOST_TRIALS]:
+        trial = _try(source, namespace, config)
+        if trial and trial.severity != "skipped":
+            return trial
+        skipped = skipped or trial
+    return skipped
 
 
 def _try(source: Source, namespace: str, config: Config) -> Finding | None:
