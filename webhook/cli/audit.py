@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -15,8 +14,7 @@ from webhook.cluster.survey import Survey
 from webhook.config_file import ConfigError, load_config
 from webhook.doctor.audit import Audit, Owner
 from webhook.doctor.checks import Finding
-from webhook.doctor.source import SKIPPED, RefusedError
-from webhook.policy.facts import Facts
+from webhook.doctor.source import RefusedError, read_facts
 
 _PROGRESS_STEP = 100
 
@@ -33,7 +31,9 @@ def run(
         api = connect_as_kubectl(kubeconfig, context, namespace)
         survey = Survey(api, None if everywhere else namespace or api.namespace)
         config, notes = (load_config(config_file), []) if config_file else installed_config(survey)
-        audit = Audit(config, _facts(survey, notes), partial(_refusal, survey))
+        facts, skipped = read_facts(survey)
+        notes += skipped
+        audit = Audit(config, facts, partial(_refusal, survey))
         for pod in _with_progress(survey.pods("")):
             audit.add(pod)
         if namespace and not (everywhere or audit.pods) and survey.lacks_namespace(namespace):
@@ -44,19 +44,6 @@ def run(
     else:
         _print_summary(notes, owners, audit.pods)
     return int(any(finding.severity == "error" for owner in owners for finding in owner.findings))
-
-
-def _facts(survey: Survey, notes: list[Finding]) -> Facts:
-    facts = Facts(connected=True)
-    try:
-        facts = replace(facts, runtime_classes=survey.runtime_classes())
-    except RefusedError as refusal:
-        notes.append(SKIPPED.found(what="which pods would get the runtime class", cause=refusal))
-    try:
-        facts = replace(facts, claims=survey.claims(), claim_templates=survey.claim_templates())
-    except RefusedError as refusal:
-        notes.append(SKIPPED.found(what="pods that get their GPUs from DRA", cause=refusal))
-    return facts
 
 
 def _refusal(survey: Survey, pod: Object, namespace: str) -> str | None:

@@ -1,10 +1,11 @@
 """What the cluster-wide checks read, and what they say when they may not."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 from webhook.doctor.checks import Finding, check
-from webhook.policy.facts import DeviceClasses, RuntimeClass
+from webhook.policy.facts import DeviceClasses, Facts, RuntimeClass
 from webhook.policy.pod import Json
 
 SKIPPED = check("check-skipped", "skipped", "did not check {what}: {cause}")
@@ -38,6 +39,20 @@ def or_skipped(what: str, findings: Iterable[Finding]) -> Iterator[Finding]:
         yield from findings
     except RefusedError as refusal:
         yield SKIPPED.found(what=what, cause=refusal)
+
+
+def read_facts(source: Source) -> tuple[Facts, list[Finding]]:
+    """What the engine asks of a cluster, and what could not be read. Without it the engine holds back."""
+    facts, skipped = Facts(connected=True), []
+    try:
+        facts = replace(facts, runtime_classes=source.runtime_classes())
+    except RefusedError as refusal:
+        skipped.append(SKIPPED.found(what="which pods would get the runtime class", cause=refusal))
+    try:
+        facts = replace(facts, claims=source.claims(), claim_templates=source.claim_templates())
+    except RefusedError as refusal:
+        skipped.append(SKIPPED.found(what="pods that get their GPUs from DRA", cause=refusal))
+    return facts, skipped
 
 
 def some(names: Sequence[str]) -> str:
