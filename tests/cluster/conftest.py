@@ -4,10 +4,10 @@ import pytest
 
 from tests.support.control_plane import ControlPlane, stored
 from tests.support.needs import unavailable
-from tests.support.pods import gpu_pod, review, runtime_class
+from tests.support.pods import runtime_class
 from tests.support.tools import Unavailable, tool
 from tests.support.waiting import wait_for
-from tests.support.webhook import Webhook
+from tests.support.webhook import Webhook, sets_the_class
 
 
 @pytest.fixture(scope="session")
@@ -42,12 +42,8 @@ def webhook(shared_webhook):
 @pytest.fixture
 def nvidia_class(cluster, webhook):
     """The RuntimeClass, once the webhook knows of it."""
-
-    def is_known():
-        return "runtime-class-missing" in webhook.ask(review(gpu_pod()))["auditAnnotations"]["findings"]
-
     created = stored(cluster.create(runtime_class()))
-    wait_for(is_known)
+    wait_for(lambda: sets_the_class(webhook))
     yield created
     cluster.delete(created)
-    wait_for(lambda: not is_known())
+    wait_for(lambda: not sets_the_class(webhook))

@@ -11,7 +11,7 @@ import pytest
 from tests.support.control_plane import ControlPlane, stored
 from tests.support.pods import gpu_pod, review, runtime_class
 from tests.support.waiting import wait_for
-from tests.support.webhook import Webhook
+from tests.support.webhook import Webhook, sets_the_class
 
 OUTAGE_SECONDS = float(os.environ.get("OUTAGE_SECONDS", "2"))
 CATCH_UP_SECONDS = 30  # three times the longest pause between retries
@@ -27,10 +27,6 @@ def cluster(kubernetes_programs, tmp_path_factory):
 def webhook(cluster, tmp_path_factory):
     with Webhook(tmp_path_factory.mktemp("webhook"), f"--kubeconfig={cluster.kubeconfig}") as running:
         yield running
-
-
-def sets_the_class(webhook):
-    return "runtime-class-missing" in webhook.ask(review(gpu_pod()))["auditAnnotations"]["findings"]
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.pods import gpu_pod, review
 from tests.support.processes import Daemon, free_ports
 from tests.support.waiting import wait_for
 from webhook.pki.certificates import new_authority, new_leaf
@@ -22,6 +23,11 @@ def new_pair(authority=None):
     now, lifetime = datetime.now(UTC), timedelta(days=1)
     authority = authority or new_authority(now, lifetime)
     return authority, new_leaf(authority, HOSTS, now, lifetime)
+
+
+def sets_the_class(webhook):
+    """It does once it knows of the RuntimeClass."""
+    return "runtime-class-missing" in webhook.ask(review(gpu_pod()))["auditAnnotations"]["findings"]
 
 
 class Webhook:

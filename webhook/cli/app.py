@@ -18,6 +18,8 @@ app = typer.Typer(
 ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="F", help="The cluster-wide config.")]
 Context = Annotated[str | None, typer.Option(metavar="C", help="The kubeconfig's context to use.")]
 Namespace = Annotated[str | None, typer.Option("--namespace", "-n", metavar="NS", help="Where the pods are.")]
+Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders, or - for standard input.")]
+Output = Annotated[Literal["text", "json"], typer.Option("--output", "-o", help="The format.")]
 Kubeconfig = Annotated[Path | None, typer.Option(metavar="F", help="The cluster to connect to.")]
 
 
@@ -76,7 +78,7 @@ def serve(
 
 @app.command()
 def mutate(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders, or - for standard input.")],
+    files: Files,
     diff: Annotated[bool, typer.Option("--diff", help="Print only what changes.")] = False,
     config: ConfigFile = None,
 ) -> None:
@@ -90,7 +92,7 @@ def mutate(
 def audit(
     namespace: Namespace = None,
     everywhere: Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")] = False,
-    output: Annotated[Literal["text", "json"], typer.Option("--output", "-o", help="The format.")] = "text",
+    output: Output = "text",
     config: ConfigFile = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
@@ -103,8 +105,8 @@ def audit(
 
 @app.command()
 def check(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders, or - for standard input.")],
-    output: Annotated[Literal["text", "json"], typer.Option("--output", "-o", help="The format.")] = "text",
+    files: Files,
+    output: Output = "text",
     fail_on: Annotated[
         Literal["info", "warning", "error"], typer.Option(help="Exit 1 on a finding of this severity or worse.")
     ] = "warning",
@@ -120,7 +122,7 @@ def check(
 def doctor(
     target: Annotated[str | None, typer.Argument(metavar="[POD | KIND/NAME]", help="Default: the cluster.")] = None,
     namespace: Namespace = None,
-    output: Annotated[Literal["text", "json"], typer.Option("--output", "-o", help="The format.")] = "text",
+    output: Output = "text",
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:

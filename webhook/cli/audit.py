@@ -8,7 +8,7 @@ from pathlib import Path
 
 from webhook.cli.errors import refuse, refusing
 from webhook.cli.live import as_json, connect_as_kubectl, installed_config, say_finding
-from webhook.cli.terminal import print_findings_as_json, say
+from webhook.cli.terminal import counted, print_findings_as_json, say
 from webhook.cluster.api import ClusterError, Object
 from webhook.cluster.survey import Survey
 from webhook.config_file import ConfigError, load_config
@@ -81,14 +81,11 @@ def _print_summary(notes: list[Finding], owners: list[Owner], pods: int) -> None
         for owner in members:
             say("  ", (owner.name, "bold"), f": {_tally([owner])}")
             for finding, count in owner.findings.items():
-                say_finding(finding, "    ", f" ({_pods(count)})" if owner.pods > 1 else "")
+                say_finding(finding, "    ", f" ({counted(count, 'pod')})" if owner.pods > 1 else "")
     changing = sum(owner.would_change for owner in owners)
-    say(f"{_pods(pods)} read; enforcing would change {changing:,}")
+    say(f"{counted(pods, 'pod')} read; enforcing would change {changing:,}")
 
 
 def _tally(owners: list[Owner]) -> str:
-    return f"{sum(each.would_change for each in owners):,} of {_pods(sum(each.pods for each in owners))} would change"
-
-
-def _pods(count: int) -> str:
-    return f"{count:,} pod{'' if count == 1 else 's'}"
+    pods = counted(sum(each.pods for each in owners), "pod")
+    return f"{sum(each.would_change for each in owners):,} of {pods} would change"

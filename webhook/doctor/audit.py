@@ -11,7 +11,7 @@ from webhook.policy.config import Config
 from webhook.policy.engine import Decision, decide
 from webhook.policy.facts import Facts
 from webhook.policy.marks import MUTATED_LABEL
-from webhook.policy.pod import Json, annotations_of, labels_of
+from webhook.policy.pod import Json, annotations_of, has_ended, labels_of
 from webhook.probe.causes import CAUSES
 from webhook.text import printable
 
@@ -61,9 +61,8 @@ class Audit:
         self.pods += 1
         namespace = stored["metadata"]["namespace"]
         findings = list(_probe_findings(stored))
-        is_live = stored["status"].get("phase") not in ("Succeeded", "Failed")
         pod = _as_submitted(stored)
-        decision = decide(pod, namespace, self._config, self._facts) if is_live else Decision(pod, [], [], [])
+        decision = Decision(pod, [], [], []) if has_ended(stored) else decide(pod, namespace, self._config, self._facts)
         if not (findings or decision.findings):
             return
         key = namespace, _owner_name(stored)

@@ -1,6 +1,6 @@
 """What the rules may know about a cluster, reduced from its objects to the little that they read."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,6 +12,13 @@ class Taint(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
+
+
+def barring_taints(node: Mapping[str, Any]) -> Iterator[Taint]:
+    """Those that keep pods off, which PreferNoSchedule does not."""
+    for taint in node.get("spec", {}).get("taints", ()):
+        if taint["effect"] in ("NoSchedule", "NoExecute"):
+            yield Taint(taint["key"], taint.get("value", ""), taint["effect"])
 
 
 class NodeShape(NamedTuple):

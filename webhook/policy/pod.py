@@ -28,6 +28,10 @@ def labels_of(pod: Json) -> dict[str, str | None]:
     return (pod.get("metadata") or {}).get("labels") or {}
 
 
+def has_ended(pod: Json) -> bool:
+    return pod["status"].get("phase") in ("Succeeded", "Failed")
+
+
 def limits_of(holder: Json) -> Json:
     """The limits of a container, or those of a whole pod's spec."""
     return (holder.get("resources") or {}).get("limits") or {}

@@ -5,7 +5,6 @@ from typing import Any
 
 from webhook.policy import delivery
 from webhook.policy.config import Config, Probe
-from webhook.policy.delivery import launcher_in as launcher_in
 from webhook.policy.demand import Container, is_layer_resource
 from webhook.policy.editor import Editor, Slot
 from webhook.policy.pod import (
