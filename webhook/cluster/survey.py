@@ -1,4 +1,4 @@
-"""Fetch what `doctor` asks of a cluster. It only reads, apart from one pod sent as a dry run."""
+"""Fetch what `doctor` and `audit` ask of a cluster. It only reads, apart from pods sent as dry runs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
