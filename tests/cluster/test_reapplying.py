@@ -61,6 +61,9 @@ def test_a_real_edit_is_never_swallowed(cluster, namespace):
         edited["spec"]["containers"][0]["env"][index]["value"] = value
         assert "may not change fields" in apply(cluster, namespace, edited, check=False).stderr
     edited = manifest("inline")
+    edited["spec"]["containers"][0]["command"] = ["evaluate"]
+    assert "may not change fields" in apply(cluster, namespace, edited, check=False).stderr
+    edited = manifest("inline")
     edited["spec"]["containers"][0]["image"] = "newer"
     apply(cluster, namespace, edited)
     assert fetch(cluster, namespace, "inline")["spec"]["containers"][0]["image"] == "newer"
