@@ -17,7 +17,7 @@ from webhook.healing.sweeps import MOST_SLOTS
 from webhook.healing.trial_pod import trial_name
 from webhook.health.gpu_test import GpuResult, result_of
 from webhook.health.node_health import NodeGpus, is_share
-from webhook.health.start_errors import ALLOCATION_REFUSED
+from webhook.health.start_causes import ALLOCATION_REFUSED
 from webhook.policy.config import Config
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from webhook.health import start_errors
+from webhook.health import start_causes, start_errors
 from webhook.health.reports import blames_the_node, seconds_of
 from webhook.health.stranding import PULL_ERRORS
 from webhook.health.verdicts import ending_of, statuses_of, waiting_of
@@ -127,12 +127,12 @@ def outcome_of(pod: StoredPod) -> tuple[State, str, str]:
         )
     if phase == "Failed":
         is_refused = start_errors.kubelet_refusal(pod) == "plugin-error"
-        return ("refused", start_errors.ALLOCATION_REFUSED, "") if is_refused else ("killed", "", "")
+        return ("refused", start_causes.ALLOCATION_REFUSED, "") if is_refused else ("killed", "", "")
     if report and blames_the_node(report):
         return "held", report.code, report.gpu
     errors = (start_errors.error_in(pod, container.get("name", ""), it) for it in (last_run, waiting_of(container)))
     if any(error and error.is_fault for error in errors):
-        return "held", start_errors.RUNTIME_REFUSED, ""
+        return "held", start_causes.RUNTIME_REFUSED, ""
     if last_run.get("reason") in _LOST_TRACK or (
         last_run.get("exitCode") in _STOPPED and last_run.get("reason") == "Error"
     ):
