@@ -14,7 +14,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -31,7 +31,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 ---
 # Source: gpu-admission/templates/config.yaml
 apiVersion: v1
@@ -41,7 +41,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 data:
   config.yaml: |
     apiVersion: gpu-admission/v1
@@ -57,7 +57,7 @@ data:
     - nvidia.com/mig-*
     - nvshare.com/gpu
     probe:
-      image: localhost/gpu-admission:0.2.0
+      image: localhost/gpu-admission:0.3.0
       imagePullPolicy: IfNotPresent
 
 ---
@@ -68,7 +68,7 @@ metadata:
   name: gpu-admission
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
@@ -90,7 +90,7 @@ metadata:
   name: gpu-admission
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: gpu-admission}
 subjects:
   - {kind: ServiceAccount, name: "gpu-admission", namespace: "gpu-admission"}
@@ -103,7 +103,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [gpu-admission], verbs: [get, update]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]} # some deploy tools skip Leases
@@ -116,7 +116,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gpu-admission}
 subjects:
   - {kind: ServiceAccount, name: "gpu-admission", namespace: "gpu-admission"}
@@ -130,7 +130,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   selector:
     app.kubernetes.io/name: gpu-admission
@@ -147,7 +147,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   replicas: 2
   selector:
@@ -159,7 +159,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: gpu-admission
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
     spec:
       serviceAccountName: "gpu-admission"
       enableServiceLinks: false
@@ -184,7 +184,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: webhook
-          image: "localhost/gpu-admission:0.2.0"
+          image: "localhost/gpu-admission:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -242,7 +242,7 @@ metadata:
   name: gpu-admission
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     admissions.enforcer/disabled: "true"
     cert-manager.io/inject-ca-from: gpu-admission/gpu-admission
@@ -353,7 +353,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   secretName: gpu-admission-tls
   dnsNames: [gpu-admission.gpu-admission.svc]
@@ -369,7 +369,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   isCA: true
   commonName: gpu-admission-ca
@@ -387,7 +387,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   ca: {secretName: gpu-admission-ca}
 ---
@@ -399,7 +399,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   selfSigned: {}
 
@@ -413,4 +413,4 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0

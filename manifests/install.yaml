@@ -14,7 +14,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -31,7 +31,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 ---
 # Source: gpu-admission/templates/certificates.yaml
 # The replicas fill this in. It is made here because RBAC cannot limit `create` to one name.
@@ -42,7 +42,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 type: Opaque
 
 ---
@@ -54,7 +54,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 data:
   config.yaml: |
     apiVersion: gpu-admission/v1
@@ -70,7 +70,7 @@ data:
     - nvidia.com/mig-*
     - nvshare.com/gpu
     probe:
-      image: localhost/gpu-admission:0.2.0
+      image: localhost/gpu-admission:0.3.0
       imagePullPolicy: IfNotPresent
 
 ---
@@ -81,7 +81,7 @@ metadata:
   name: gpu-admission
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
@@ -103,7 +103,7 @@ metadata:
   name: gpu-admission
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: gpu-admission}
 subjects:
   - {kind: ServiceAccount, name: "gpu-admission", namespace: "gpu-admission"}
@@ -116,7 +116,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [gpu-admission], verbs: [get, update]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]} # some deploy tools skip Leases
@@ -130,7 +130,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gpu-admission}
 subjects:
   - {kind: ServiceAccount, name: "gpu-admission", namespace: "gpu-admission"}
@@ -144,7 +144,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   selector:
     app.kubernetes.io/name: gpu-admission
@@ -161,7 +161,7 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   replicas: 2
   selector:
@@ -173,7 +173,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: gpu-admission
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
     spec:
       serviceAccountName: "gpu-admission"
       enableServiceLinks: false
@@ -198,7 +198,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: webhook
-          image: "localhost/gpu-admission:0.2.0"
+          image: "localhost/gpu-admission:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -253,7 +253,7 @@ metadata:
   name: gpu-admission
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     admissions.enforcer/disabled: "true"
 webhooks:
@@ -364,4 +364,4 @@ metadata:
   namespace: "gpu-admission"
   labels:
     app.kubernetes.io/name: gpu-admission
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0

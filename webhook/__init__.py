@@ -1,3 +1,3 @@
 """gpu-admission: a GPU pod gets a working GPU, or fails fast and says why."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
