@@ -71,7 +71,7 @@ metadata:
     app.kubernetes.io/version: 0.3.0
 rules:
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [limitranges, nodes], verbs: [list, watch]}
   - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceclaims, resourceclaimtemplates], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create, get, patch, list, watch]}
@@ -329,7 +329,7 @@ webhooks:
     sideEffects: NoneOnDryRun
     timeoutSeconds: 5
     rules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE], scope: Namespaced}
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/ephemeralcontainers], operations: [UPDATE], scope: Namespaced}
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.azure.com/managedby

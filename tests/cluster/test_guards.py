@@ -79,6 +79,8 @@ def test_a_debugger_is_held_to_the_same_rules(cluster, namespace):
     assert list(map(env_of, debuggers)) == [{"NVIDIA_VISIBLE_DEVICES": "void"}] * 2
 
 
-def test_without_a_guard_debugging_never_waits_for_the_webhook(kubernetes_programs):
-    entries = one("MutatingWebhookConfiguration", render())["webhooks"]
-    assert {resource for entry in entries for rule in entry["rules"] for resource in rule["resources"]} == {"pods"}
+def test_without_a_guard_only_a_pod_that_we_patched_waits_for_a_debugger_and_is_never_refused(kubernetes_programs):
+    entries = one("MutatingWebhookConfiguration", render({"failurePolicy": "Fail"}))["webhooks"]
+    (entry,) = (each for each in entries if "pods/ephemeralcontainers" in str(each["rules"]))
+    assert entry["objectSelector"] == {"matchLabels": {"gpu-admission/mutated": "true"}}
+    assert entry["failurePolicy"] == "Ignore"

@@ -4,18 +4,22 @@ tests/released/e504635/chart is that release's chart, less its optional objects.
 """
 
 import json
+import re
 import shutil
 from base64 import b64encode
 from contextlib import ExitStack
 
 import pytest
+import yaml
 
-from tests.support.chart import CHART, NAME, RELEASED_CHART
+from tests.released import RELEASES
+from tests.support.chart import CHART, NAME, RELEASED_CHART, render
 from tests.support.control_plane import stored
 from tests.support.pods import gpu_pod
 from tests.support.release import REGISTRATION, Release
 from tests.support.tools import HELM_VERSION
 from tests.support.webhook import new_pair
+from webhook import __version__
 
 FROM_EITHER_CHART = pytest.mark.parametrize("installed", [RELEASED_CHART, CHART], ids=["e504635", "current"])
 AKS_EXCLUSIONS = [
@@ -136,3 +140,58 @@ def test_entries_that_a_newer_cert_manager_applied_to_can_be_taken_by_force(rele
         release.apply(release.own_files)
     release.apply(release.own_files, "--force-conflicts")
     assert release.bundles() == {release.authority.certificate_pem}
+
+
+def probe_config(release):
+    config_map = stored(release.cluster.api.get(f"/api/v1/namespaces/{release.namespace}/configmaps/{NAME}"))
+    return yaml.safe_load(config_map["data"]["config.yaml"])["probe"]
+
+
+@pytest.mark.parametrize("old", RELEASES, ids=lambda old: old.commit)
+def test_an_upgrade_that_keeps_an_old_probe_is_refused_and_each_step_that_it_names_works(release, tmp_path, old):
+    # As `make dist` packages it, with the probe's image among the chart's own values.
+    packaged = shutil.copytree(old.folder / "chart", tmp_path / "packaged")
+    values = yaml.safe_load((packaged / "values.yaml").read_text())
+    values["config"]["probe"] = {"image": "r.example/probe:0.2.0"}
+    (packaged / "values.yaml").write_text(json.dumps(values))
+    release.apply(chart=packaged)
+
+    with pytest.raises(RuntimeError, match=r"config.probe.image pins .*placement=init.*--reset-then-reuse-values"):
+        release.helm("upgrade", NAME, CHART, "--reuse-values")
+    notes = release.helm("upgrade", NAME, CHART, "--reset-then-reuse-values")
+    assert probe_config(release)["image"].endswith(f":{__version__}")
+    assert "gpuPodDeletion.deleteEmptyDir" in notes
+    assert "--delete-emptydir-data" in notes
+
+    release.helm("rollback", NAME)
+    notes = release.helm("upgrade", NAME, CHART, "--reuse-values", "--set=config.probe.placement=init")
+    assert probe_config(release).items() >= {"image": "r.example/probe:0.2.0", "placement": "init"}.items()
+    assert "emptydir" not in notes.lower()
+
+
+OLD, NEW = {"image": "r.example:5000/probe:0.2.0"}, {"image": "r.example/probe:0.3.0"}
+POOL, OVERRIDE = {"name": "a", "nodeLabels": {"gpu": "a"}}, {"namespaces": ["a"]}
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ({"image": {"tag": "0.1.0"}}, "image.tag pins the probe"),
+        ({"image": {"tag": "v0.2.1-amd64"}}, "image.tag pins the probe"),
+        ({"image": {"tag": "0.2.0", "digest": f"sha256:{'0' * 64}"}}, "image.tag pins the probe"),
+        ({"config": {"pools": [POOL | {"probe": OLD}]}}, "config.pools[0].probe.image pins"),
+        ({"config": {"overrides": [OVERRIDE, OVERRIDE | {"probe": OLD}]}}, "config.overrides[1].probe.image pins"),
+        ({"config": {"probe": OLD, "overrides": [OVERRIDE | {"probe": {"placement": "init"}}]}}, "config.probe.image"),
+    ],
+)
+def test_an_old_image_is_refused_wherever_it_is_pinned(kubernetes_programs, values, named):
+    with pytest.raises(RuntimeError, match=re.escape(named)):
+        render(values)
+
+
+def test_a_stated_placement_or_an_image_not_known_to_be_old_is_accepted(kubernetes_programs):
+    images = ["p:0.3.0-rc1", "p:0.20.0", "p:10.2.0", "p:latest", "p:0a2", "0.2.0/p", f"p@sha256:{'0' * 64}"]
+    overrides = [OVERRIDE | {"probe": {"image": image}} for image in images]
+    overrides.append(OVERRIDE | {"probe": OLD | {"placement": "init"}})
+    assert render({"image": {"tag": "0.2.0"}, "config": {"probe": NEW, "overrides": overrides}})
+    assert render({"config": {"probe": OLD | {"placement": "inline"}, "pools": [POOL | {"probe": OLD}]}})

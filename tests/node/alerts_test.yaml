@@ -18,6 +18,24 @@ tests:
       - {alertname: GpuProbeCannotStart, eval_time: 65m, exp_alerts: *cannot-start}
       - {alertname: GpuProbeCannotStart, eval_time: 70m}
 
+  - name: the breaker opens and closes, under the operator's target labels and without them
+    interval: 1m
+    input_series:
+      - {series: 'gpu_admission_probe_breaker_open{pod="a",namespace="ours",exported_namespace="team"}', values: _ 1x10 stale}
+      - {series: 'gpu_admission_probe_breaker_open{pod="b",namespace="ours",exported_namespace="team"}', values: _ 1x10 stale}
+      - {series: 'gpu_admission_probe_breaker_open{instance="c",namespace="team"}', values: _x20 1x10 stale}
+    alert_rule_test:
+      - {alertname: GpuProbeBreakerOpen, eval_time: 0m}
+      - alertname: GpuProbeBreakerOpen
+        eval_time: 2m
+        exp_alerts: &breaker-open
+          - exp_labels: {severity: warning, pod_namespace: team}
+            exp_annotations:
+              summary: New GPU pods in team get no probe, because the probe's container could not start there.
+              description: kubectl get events -n team --field-selector reason=GpuProbeCannotStart
+      - {alertname: GpuProbeBreakerOpen, eval_time: 15m}
+      - {alertname: GpuProbeBreakerOpen, eval_time: 25m, exp_alerts: *breaker-open}
+
   - name: a pull that succeeds on a retry
     interval: 1m
     input_series:

@@ -39,6 +39,7 @@ class Release:
         done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=120)
         if done.returncode:
             raise RuntimeError(done.stderr)
+        return done.stdout
 
     def apply(self, values=None, *flags, chart=CHART):
         """Install or upgrade. No pod network exists here, so the Service becomes an alias of this machine."""

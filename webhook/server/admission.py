@@ -27,10 +27,6 @@ _reviews, _findings = cache(metrics.REVIEWS.labels), cache(metrics.FINDINGS.labe
 Chore = Callable[[], None]
 
 
-def _at_once(chore: Chore) -> None:
-    chore()
-
-
 @dataclass
 class Admission:
     """Each route takes `later`, which is handed the logging and counting so that the answer need not wait for them."""
@@ -41,7 +37,7 @@ class Admission:
     audit_only: bool = False
     report_audit: Callable[[str, Any, list[str]], None] | None = None  # (namespace, pod, findings); must not block
 
-    def mutate(self, request: Request, later: Callable[[Chore], None] = _at_once) -> bytes:
+    def mutate(self, request: Request, later: Callable[[Chore], None]) -> bytes:
         config = self.config
         if self.audit_only or config.audit_only:
             return self.audit(request, later)
@@ -65,7 +61,7 @@ class Admission:
         warnings = [f"gpu-admission: {_line(finding, applied=True)}" for finding in notable]
         return respond(request, patch=decision.patch, warnings=warnings, audit_annotations=summary)
 
-    def audit(self, request: Request, later: Callable[[Chore], None] = _at_once) -> bytes:
+    def audit(self, request: Request, later: Callable[[Chore], None]) -> bytes:
         if (decision := self._decide(request, self.config)) is None:
             return respond(request)
         later(partial(_record, request, "audit", decision))
@@ -79,10 +75,13 @@ class Admission:
             request, warnings=warnings, audit_annotations=summary and summary | {"would-be": _outcome(decision)}
         )
 
-    def restore(self, request: Request, later: Callable[[Chore], None] = _at_once) -> bytes:
+    def restore(self, request: Request, later: Callable[[Chore], None]) -> bytes:
         """This runs in audit mode too, since the pod may have been patched before the mode changed."""
-        is_update = request.is_pod and request.operation == "UPDATE"
-        patch = restore(request.pod, request.old_pod) if is_update else []
+        if request.subresource:
+            decision = self._decide(request, self.config)  # only `mutate` denies, where the namespace enforces
+            patch = decision.patch if decision else []
+        else:
+            patch = restore(request.pod, request.old_pod) if request.is_pod and request.operation == "UPDATE" else []
         later(partial(_record, request, "restore", Decision(request.pod, patch, [], [])))
         return respond(request, patch=patch)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 from prometheus_client import REGISTRY, Counter, Gauge, Histogram, disable_created_metrics
 from prometheus_client.core import GaugeMetricFamily
@@ -51,22 +52,31 @@ GPUS_LOST = Counter(
 )
 
 
-class _StuckPods:
-    """Made anew for each scrape, so that a node that recovers leaves no series behind."""
+class _LiveGauge:
+    """Made anew from `source` for each scrape, so that a node or namespace that recovers leaves no series behind."""
 
-    def __init__(self) -> None:
-        self.source: Callable[[], Mapping[tuple[str, str], int]] = dict
+    def __init__(self, name: str, help_text: str, labels: list[str]) -> None:
+        self._name, self._help_text, self._labels = name, help_text, labels
+        self.source: Callable[[], Mapping[Any, int]] = dict  # by the tuple of the labels' values
+        REGISTRY.register(self)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        help_text = "Pods that hold their GPUs while their probe keeps failing. Every replica counts them all."
-        family = GaugeMetricFamily("gpu_admission_stuck_pods", help_text, labels=["node", "code"])
-        for labels, pods in self.source().items():
-            family.add_metric(labels, pods)
+        family = GaugeMetricFamily(self._name, self._help_text, labels=self._labels)
+        for labels, value in self.source().items():
+            family.add_metric(labels, value)
         yield family
 
 
-STUCK_PODS = _StuckPods()
-REGISTRY.register(STUCK_PODS)
+STUCK_PODS = _LiveGauge(
+    "gpu_admission_stuck_pods",
+    "Pods that hold their GPUs while their probe keeps failing. Every replica counts them all.",
+    ["node", "code"],
+)
+BREAKER_OPEN = _LiveGauge(
+    "gpu_admission_probe_breaker_open",
+    "1 while new pods in a namespace get no probe, because it could not start there. Every replica reports them all.",
+    ["namespace"],
+)
 STRANDED_PODS = Gauge(
     "gpu_admission_stranded_pods",
     "Pods that hold their GPUs while our init container cannot start. Every replica counts them all.",

@@ -1,4 +1,5 @@
 {{- include "gpu-admission.checkPools" . -}}
+{{- include "gpu-admission.checkImages" . -}}
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "gpu-admission.metadata" . | nindent 2 }}

@@ -10,7 +10,7 @@ metadata:
   labels: {{- include "gpu-admission.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [limitranges, nodes], verbs: [list, watch]}
   - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceclaims, resourceclaimtemplates], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create, get, patch, list, watch]}

@@ -58,7 +58,8 @@ webhooks:
   - name: restore.{{ $suffix }}
     {{- include "gpu-admission.call" (list $ "/restore") | nindent 4 }}
     rules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE], scope: Namespaced}
+      {{- /* The runtime class that we set would give a `kubectl debug` container every GPU of the node. */}}
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/ephemeralcontainers], operations: [UPDATE], scope: Namespaced}
     {{- /* Not by the mode label: a pod may have been patched before its namespace's mode changed. */}}
     namespaceSelector:
       matchExpressions:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import operator
 import signal
 from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
@@ -66,7 +67,8 @@ def test_anything_but_a_valid_new_pod_is_allowed_unpatched(webhook, fields):
 
 def test_the_webhooks_own_namespace_is_never_touched():
     admission = Admission(Config(), own_namespace="ours")
-    answers = [admission.mutate(parse_review(json.dumps(review(gpu_pod(), namespace=n)))) for n in ("ours", "theirs")]
+    requests = [parse_review(json.dumps(review(gpu_pod(), namespace=name))) for name in ("ours", "theirs")]
+    answers = [admission.mutate(request, operator.call) for request in requests]
     assert [b'"patch"' in answer for answer in answers] == [False, True]
 
 
@@ -178,5 +180,5 @@ def test_under_a_guard_a_pod_that_sets_off_a_bug_is_denied(caplog):
         raise KeyError
 
     admission = Admission(Config.model_validate({"unrequestedGpus": "hide"}), facts=broken_facts)
-    answer = json.loads(admission.mutate(parse_review(json.dumps(review(gpu_pod())))))["response"]
+    answer = json.loads(admission.mutate(parse_review(json.dumps(review(gpu_pod()))), operator.call))["response"]
     assert (answer["allowed"], caplog.messages) == (False, ["review failed; this is a bug"])
