@@ -93,8 +93,8 @@ def copy(bundle: Bundle, root: Path) -> None:
 
 def build_launcher(bundle: Bundle, root: Path) -> None:
     """Compile the launcher, and the loader hook that can start it."""
-    loader = bundle.loader.relative_to("/")
-    _compile("launch.c", root / LAUNCHER, ["-static"], LOADER=loader, LIBRARIES=LIBRARIES, PYTHON=INTERPRETER)
+    paths = {"LOADER": str(bundle.loader.relative_to("/")), "LIBRARIES": LIBRARIES, "PYTHON": INTERPRETER}
+    _compile("launch.c", root / LAUNCHER, ["-static"], LAUNCHER=LAUNCHER, **paths)
     _compile("hook.c", root / HOOK, _HOOK_FLAGS, HOOK=HOOK, LAUNCHER=LAUNCHER)
 
 

@@ -13,10 +13,11 @@ KIT = "/usr/share/gpu-admission/kit"  # the Dockerfile puts it there
 LAUNCHER = "launch"
 HOOK = "loader-hook.so"
 INTERPRETER = "usr/bin/python"
-# The config's `probe.build` comes to the delivering container as a variable, which an older image ignores. It goes on
-# from there as a file, so that the workload's environment stays as it was.
-BUILD_VARIABLE = "GPU_ADMISSION_BUILD"
-_BUILD_FILE = "build-check"
+# Settings come to the delivering container as variables, which an older image ignores. Each goes on from there as a
+# file of the same name, so that the workload's environment stays as it was.
+BUILD_VARIABLE = "GPU_ADMISSION_BUILD"  # the config's `probe.build`
+KEEP_MESSAGE_VARIABLE = "GPU_ADMISSION_KEEP_MESSAGE"  # "true" if a container has FallbackToLogsOnError
+FULL_TIMEOUT_VARIABLE = "GPU_ADMISSION_FULL_TIMEOUT"  # `probe.timeoutSeconds`, if a container was given less
 
 
 def deliver(directory: str) -> bool:
@@ -27,9 +28,10 @@ def deliver(directory: str) -> bool:
     rest = sorted(set(_kit_files()) - {LAUNCHER}, key=lambda name: (name == INTERPRETER, name != HOOK))
     try:
         _copy(f"{KIT}/{LAUNCHER}", f"{directory}/{LAUNCHER}")
-        if setting := os.environ.get(BUILD_VARIABLE):
-            with open(f"{directory}/{_BUILD_FILE}", "w", encoding="utf-8") as file:
-                file.write(setting)
+        for variable in BUILD_VARIABLE, KEEP_MESSAGE_VARIABLE, FULL_TIMEOUT_VARIABLE:
+            if setting := os.environ.get(variable):
+                with open(f"{directory}/{variable}", "w", encoding="utf-8") as file:
+                    file.write(setting)
         for name in rest:
             _copy(f"{KIT}/{name}", f"{directory}/{name}")
     except OSError as error:
@@ -43,13 +45,13 @@ def deliver(directory: str) -> bool:
     return True
 
 
-def delivered_build_setting() -> str:
-    """For the probe that was delivered to call."""
+def delivered_setting(variable: str) -> str:
+    """The value that the delivering container had, or "". For the probe that was delivered to call."""
     try:
-        with open(sys.executable.removesuffix(INTERPRETER) + _BUILD_FILE, encoding="utf-8") as file:
+        with open(sys.executable.removesuffix(INTERPRETER) + variable, encoding="utf-8") as file:
             return file.read()
     except FileNotFoundError:
-        return "auto"
+        return ""
 
 
 def _kit_files() -> list[str]:

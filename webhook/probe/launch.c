@@ -3,12 +3,13 @@
  *   launch [PROBE OPTIONS] -- COMMAND [ARGUMENT...]
  *   launch --hooked 'PROBE OPTIONS' FILE NAME [ARGUMENT...]    (from hook.c; NAME is the program's argv[0])
  *   launch --watch
+ *   launch --hook-status    (prints ran, not-run or unknown)
  *
  * The workload must not be able to tell that it was wrapped. Python and shells both change their signals and
  * environment as they start, which is why this is C. It makes no diagnosis: launched.py sends it the exit code.
  * The probe gets all of our arguments, including the workload's command. If it runs without the workload's
  * LD_PRELOAD, --preload-dropped comes first. The two always come from one image, so this protocol may change.
- * bundle.py compiles it, and defines LOADER, LIBRARIES and PYTHON: paths below this program's directory.
+ * bundle.py compiles it, and defines LAUNCHER, LOADER, LIBRARIES and PYTHON: paths below this program's directory.
  */
 #define _GNU_SOURCE
 #include <errno.h>
@@ -25,9 +26,12 @@
 #include <unistd.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
+#define HOOK_OPTIONS "GPU_ADMISSION_HOOK" /* the variable that has hook.c start this program */
 
 /* The answer comes down a pipe, since a preloaded library can end the child with any exit code. */
 enum { ANSWER_FD = 3, NO_ANSWER = -1, TIMED_OUT = -2 };
+/* The probe writes its lines here. Whatever the loader, the driver or a preloaded library prints is discarded. */
+enum { LOG_FD = 4 };
 enum { STILL_WORKING = 255 }; /* may come before the answer, each time that the probe tries the driver again */
 enum preload { KEEP_PRELOAD, DROP_PRELOAD };
 enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 }; /* the exit codes that a shell uses */
@@ -74,8 +78,9 @@ static _Noreturn void become_probe(char **options, int count, int answer, enum p
     sigprocmask(SIG_UNBLOCK, &awaited, NULL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     dup2(answer, ANSWER_FD);
-    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    dup2(STDERR_FILENO, STDOUT_FILENO);
+    dup2(STDERR_FILENO, LOG_FD);
+    int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int standard = STDIN_FILENO; standard <= STDERR_FILENO; standard++) dup2(nowhere, standard);
     if (preload == DROP_PRELOAD) unsetenv("LD_PRELOAD");
     unsetenv("PYTHONEXECUTABLE"); /* these two lead Python to another standard library, in spite of -I */
     unsetenv("__PYVENV_LAUNCHER__");
@@ -209,15 +214,37 @@ static int run_hooked(char *options, char *file, char **command, int count) {
     return verdict ? verdict : become_workload(file, command);
 }
 
+/* Whether the container's first process went through the loader hook. A pass leaves no mark that the workload could
+ * see, so this goes by what the kernel remembers of that process: it has reaped the probe, and was started again
+ * without the hook's variables. */
+static const char *hook_status(void) {
+    char *text = NULL, *name_end;
+    size_t size = 0;
+    unsigned long childrens_page_faults;
+    FILE *file = fopen("/proc/1/stat", "re");
+    if (!file || getdelim(&text, &size, 0, file) < 0 || !(name_end = strrchr(text, ')')) ||
+        sscanf(name_end, ") %*c %*d %*d %*d %*d %*d %*u %*u %lu", &childrens_page_faults) != 1)
+        return "unknown";
+    int is_probing = strstr(text, " (" LAUNCHER ") ") != NULL;
+    if (!childrens_page_faults && !is_probing) return "not-run";
+
+    if (!(file = fopen("/proc/1/environ", "re"))) return "unknown"; /* it has switched to another user */
+    while (getdelim(&text, &size, 0, file) > 0)
+        if (!strncmp(text, HOOK_OPTIONS "=", sizeof HOOK_OPTIONS)) return "not-run";
+    return ferror(file) ? "unknown" : "ran";
+}
+
 int main(int argc, char **argv) {
     home = dirname(strdup(argv[0]));
+    if (argc == 2 && !strcmp(argv[1], "--hook-status")) return puts(hook_status()) < 0;
     if (argc == 2 && !strcmp(argv[1], "--watch")) return run_probe(argv + 1, 1, GRACE_SECONDS, DROP_PRELOAD);
     if (argc > 4 && !strcmp(argv[1], "--hooked")) return run_hooked(argv[2], argv[3], argv + 4, argc - 4);
 
     int dashes = 1;
     while (dashes < argc - 1 && strcmp(argv[dashes], "--")) dashes++;
     if (dashes >= argc - 1) {
-        dprintf(STDERR_FILENO, "usage: launch [PROBE OPTIONS] -- COMMAND [ARGUMENT...]\n       launch --watch\n");
+        dprintf(STDERR_FILENO, "usage: launch [PROBE OPTIONS] -- COMMAND [ARGUMENT...]\n       launch --watch\n"
+                               "       launch --hook-status\n");
         return 2;
     }
     int verdict = check_gpu(argv + 1, argc - 1);

@@ -1,40 +1,45 @@
 """What launch.c runs in the workload's container: the inline probe, or the watch.
 
-The launcher has redirected our standard output to standard error, since the real one belongs to the workload.
+The launcher has sent our standard streams to /dev/null, so that no library can write to the workload's log.
 """
 
 import os
 import sys
 
 ANSWER_FD = 3  # the launcher exits with the byte that it reads here; with none, it starts the workload
+_LOG_FD = 4  # the container's standard error
 _STILL_WORKING = 255  # not an exit code: it tells the launcher to keep waiting
 _PRELOAD_DROPPED = "--preload-dropped"
 
 
 def run(argv: list[str]) -> int:
-    """`argv` is `--watch`, or `[--preload-dropped] [PROBE OPTIONS] [-- COMMAND [ARGUMENT...]]`."""
+    """`argv` is `--watch`, or `[--preload-dropped] [PROBE OPTIONS] -- COMMAND [ARGUMENT...]`."""
     if argv == ["--watch"]:
         from webhook.probe.watch import watch
 
+        os.dup2(_LOG_FD, 1)
+        os.close(_LOG_FD)  # the watch's child lets go of its output, and knows only of the standard streams
         return watch()
+    sys.stdout = os.fdopen(_LOG_FD, "w")
     # Imported here, to keep the watch's startup fast.
     from functools import partial
 
     from webhook.probe.build.in_pod import with_build_check
     from webhook.probe.command import is_wrapper
-    from webhook.probe.delivery import delivered_build_setting
+    from webhook.probe.delivery import BUILD_VARIABLE, KEEP_MESSAGE_VARIABLE, delivered_setting
     from webhook.probe.evidence import Evidence
     from webhook.probe.main import main
 
-    dashes = argv.index("--") if "--" in argv else len(argv)
+    dashes = argv.index("--")
     options, command = argv[:dashes], argv[dashes + 1 :]
     wrapper = command[0] if command and is_wrapper(command) else ""
     known = Evidence(wrapper=wrapper, preload_dropped=_PRELOAD_DROPPED in options)
     options = [option for option in options if option != _PRELOAD_DROPPED]
-    if not command:
-        return main(options, inline=True, known=known)
-    check_build = partial(with_build_check, command=command, setting=delivered_build_setting())
-    return main(options, inline=True, known=known, on_retry=_ask_for_time, after_pass=check_build)
+    check_build = partial(with_build_check, command=command, setting=delivered_setting(BUILD_VARIABLE) or "auto")
+    keep_message = delivered_setting(KEEP_MESSAGE_VARIABLE) == "true"
+    return main(
+        options, inline=True, known=known, on_retry=_ask_for_time, after_pass=check_build, keep_message=keep_message
+    )
 
 
 def _ask_for_time() -> None:

@@ -26,9 +26,11 @@ def main(
     known: Evidence | None = None,
     on_retry: Callable[[], object] | None = None,
     after_pass: Callable[[Cause, Evidence], Cause] | None = None,
+    keep_message: bool = False,
 ) -> int:
     """`inline`: this is the workload's container, and its command comes next. `after_pass` has the last word on a pass.
 
+    `keep_message`: a warning must leave the termination message empty, for the kubelet to fill from the log.
     See `gather` for the other arguments.
     """
     parser = make_parser()
@@ -48,9 +50,12 @@ def main(
     elif cause.verdict == "passed" and options.termination_log and not (inline or options.trial):
         cause = cause._replace(message=f"{cause.message}; the workload's image was not checked")
 
+    if inline and cause.verdict == "passed" and not any(remarks.warnings(evidence, cause)):
+        return 0  # the log is the workload's
+
     node = "" if inline else os.environ.get("NODE_NAME", "")  # inline, the variable is the workload's own
     message = termination.render(cause, node, gpu)
-    is_news = cause.verdict == "failed" or cause.code in causes.BUILD_OBJECTIONS
+    is_news = cause.verdict == "failed" or (cause.code in causes.BUILD_OBJECTIONS and not keep_message)
     if options.termination_log and (is_news or not inline):  # inline, the file is the workload's
         _save(message, options.termination_log)
     in_container = inline or options.trial or options.termination_log

@@ -89,6 +89,14 @@ def parse(text: str) -> Report | None:
     )
 
 
+def parse_log(log: str) -> Report | None:
+    """The verdict at the head of a container's log. None after an inline pass, which has been silent since 0.3.0.
+
+    0.1.0 logged several lines, ending with `bypass:`. Whatever follows the probe's output is the workload's.
+    """
+    return parse(log.partition("\nbypass: ")[0])
+
+
 def _lines(fields: dict[str, str]) -> str:
     return "".join(f"{label}: {value}\n" for label, value in fields.items() if value)
 

@@ -84,17 +84,23 @@ def test_nothing_less_than_a_certain_fault_stops_the_workload(start, files, opti
 
 
 @pytest.mark.parametrize(
-    ("files", "setting", "words"),
+    ("files", "setting"),
     [
-        (torch("12.4", "sm_120"), "", "no objection to the workload's CUDA build (torch 2.5.1+cu124)"),
-        (torch() | {f"{SITE}/torch/lib/libtorch_cuda.so": "damaged"}, "fail", "cannot tell"),
-        (torch(), "none", "CUDA build was not checked"),
+        (torch("12.4", "sm_120"), ""),
+        (torch() | {f"{SITE}/torch/lib/libtorch_cuda.so": "damaged"}, "fail"),
+        (torch(), "none"),
     ],
 )
-def test_a_pass_says_what_was_checked_and_leaves_the_termination_message_alone(start, files, setting, words):
+def test_with_no_objection_nothing_is_written(start, files, setting):
     run = start("torchrun", files, setting, **A_GPU_TOO_NEW)
-    assert (run.exit, run.logged.code, run.message) == (WITNESS_EXIT, "gpu-ready", None)
-    assert words in run.logged.message
+    assert (run.exit, run.logged, run.message) == (WITNESS_EXIT, None, None)
+
+
+@pytest.mark.parametrize(("program", "is_written"), [("python3.12", False), ("torchrun", True)])
+def test_only_a_failure_takes_a_message_that_falls_back_to_the_log(start, monkeypatch, program, is_written):
+    monkeypatch.setenv(delivery.KEEP_MESSAGE_VARIABLE, "true")
+    run = start(program, torch(), on_failure="warn", **A_GPU_TOO_NEW)
+    assert (run.logged.code, bool(run.message)) == ("build-no-kernels", is_written)
 
 
 def test_a_broken_gpu_is_reported_and_not_the_build(start):

@@ -101,12 +101,13 @@ each_entrypoint = pytest.mark.parametrize(
 
 
 @each_entrypoint
-def test_the_first_process_is_probed_and_cannot_tell(run, hook, entrypoint):
+def test_the_first_process_is_probed_and_cannot_tell(run, hook, entrypoint, tmp_path):
     env = {"GLIBC_TUNABLES": "glibc.malloc.check=0:a=b", "LD_PRELOAD": "libc.so.6:libc.so.6", "LD_AUDITOR": "kept"}
+    env["STAND_IN_TRACE"] = tmp_path / "trace"
     bare, hooked = run(*entrypoint, *ARGUMENTS, **env), run(*entrypoint, *ARGUMENTS, **hook(), **env)
     assert {"witness init 1", "witness input hello"} <= set(bare.stdout.splitlines())
-    assert (hooked.returncode, hooked.stdout) == (WITNESS_EXIT, bare.stdout)
-    assert hooked.stderr.count("verdict=passed") == 1
+    assert (hooked.returncode, hooked.stdout, hooked.stderr) == (WITNESS_EXIT, bare.stdout, "")
+    assert (tmp_path / "trace").read_text().count("cuInit") == 1
 
 
 @each_entrypoint
@@ -194,3 +195,20 @@ def test_the_watch_gives_the_same_answer_in_a_hooked_container(run, hook, launch
     bare, hooked = run(launcher, "--watch"), run(launcher, "--watch", **hook())
     assert (hooked.returncode, hooked.stderr) == (bare.returncode, bare.stderr)
     assert "could not start" not in hooked.stderr
+
+
+def test_the_launcher_can_tell_afterwards_whether_the_hook_ran(run, hook, launcher, starter):
+    ask = ["/bin/sh", "sh", "-c", f"{launcher} --hook-status; :"]
+    assert run(starter, "exec", *ask, **hook()).stdout == "ran\n"
+    assert run(starter, "child", *ask, **hook()).stdout == "not-run\n"
+    assert run(starter, "exec-late", *ask, **hook()).stdout == "not-run\n"  # though it has lost the variables
+
+
+def test_a_first_process_that_has_reaped_children_of_its_own_is_known_by_its_variables(run, hook, launcher):
+    variables = [f"{name}={value}" for name, value in hook().items() if name != "LD_AUDIT"]  # as if it were musl's
+    assert run(*variables, "/bin/sh", "-c", f"/bin/true; {launcher} --hook-status; :").stdout == "not-run\n"
+
+
+def test_a_first_process_that_cannot_be_read_is_unknown(run, hook, launcher):
+    powerless = f"{shutil.which('setpriv')} --bounding-set=-all --inh-caps=-all"
+    assert run("/bin/sh", "-c", f"{powerless} {launcher} --hook-status; :", **hook()).stdout == "unknown\n"

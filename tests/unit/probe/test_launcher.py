@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.nvidia import identity
 from tests.support.waiting import wait_for
 from tests.unit.probe.workloads import WITNESS_EXIT, build_preload, build_witness
 from webhook.probe import termination
@@ -58,8 +59,28 @@ def test_the_workload_cannot_tell_that_it_was_wrapped(run, launcher, env):
     command = ["witness", "", "two words", "--", "--timeout", "--watch"]
     bare, wrapped = run(*command, **env), run(launcher, "--timeout", "30", "--", *command, **env)
     assert "witness input hello" in bare.stdout
-    assert (wrapped.returncode, wrapped.stdout) == (WITNESS_EXIT, bare.stdout)
-    assert "verdict=passed" in wrapped.stderr
+    assert (wrapped.returncode, wrapped.stdout, wrapped.stderr) == (WITNESS_EXIT, bare.stdout, "")
+    assert run(launcher, "--", *command, **env, **HARDWARE_FAULT).returncode == 81
+
+
+@pytest.mark.parametrize("noise", [{"STAND_IN_FAULT": "cuInit:chatter"}, {"LD_PRELOAD": "/absent.so"}], ids=str)
+def test_what_libraries_print_during_a_pass_stays_out_of_the_log(run, launcher, noise):
+    bare, wrapped = run("witness", **noise), run(launcher, "--", "witness", **noise)
+    assert (wrapped.stdout, wrapped.stderr) == (bare.stdout, bare.stderr)
+
+
+@pytest.mark.parametrize(
+    ("trouble", "verdict", "code", "gpu"),
+    [
+        ({"STAND_IN_ECC_ERRORS": "1", "STAND_IN_FAULT": "cuInit:chatter"}, "passed", "gpu-ready", ""),
+        ({"STAND_IN_FAULT": "cuMemAlloc_v2:2"}, "inconclusive", "gpu-memory-full", identity(0)),
+    ],
+)
+def test_a_warning_is_one_line_of_log_and_no_termination_message(run, launcher, tmp_path, trouble, verdict, code, gpu):
+    done = run(launcher, "--termination-log", tmp_path / "message", "--", "witness", **trouble)
+    report = termination.parse_log(done.stderr + done.stdout)
+    assert (report.verdict, report.code, report.gpu, bool(report.fix)) == (verdict, code, gpu, True)
+    assert (done.returncode, done.stderr.count("\n"), (tmp_path / "message").exists()) == (WITNESS_EXIT, 1, False)
 
 
 @pytest.mark.parametrize("on_child", ["ignore", "default"])
@@ -69,8 +90,7 @@ def test_inherited_signals_and_files_are_kept_and_no_orphan_is_handed_on(run, la
     bare = run(*start, "/usr/bin/env", f"LD_PRELOAD={preload}", witness)
     wrapped = run(*start, "/usr/bin/env", f"LD_PRELOAD={preload}", launcher, "--", witness)
     assert "witness has children 0" in bare.stdout
-    assert wrapped.stdout == bare.stdout
-    assert "verdict=passed" in wrapped.stderr
+    assert (wrapped.stdout, wrapped.stderr) == (bare.stdout, "")
 
 
 @pytest.mark.parametrize(
@@ -101,8 +121,8 @@ def test_only_a_certain_fault_stops_the_workload_or_takes_its_termination_messag
 def test_a_preload_that_ends_the_probe_is_left_out_of_a_second_try(run, launcher, tmp_path, statement):
     preload = build_preload(tmp_path / "preload.so", statement)
     done = run(launcher, "--", "witness", LD_PRELOAD=preload)
-    assert "verdict=passed" in done.stderr
-    assert f"witness variable LD_PRELOAD={preload}\n" in done.stdout
+    assert (done.stderr, f"witness variable LD_PRELOAD={preload}\n" in done.stdout) == ("", True)
+    assert run(launcher, "--", "witness", LD_PRELOAD=preload, **HARDWARE_FAULT).returncode == 81
 
 
 def test_a_probe_that_hangs_is_given_up(run, launcher, tmp_path):

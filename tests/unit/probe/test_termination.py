@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tests.support.nvidia import identity
 from webhook.probe.causes import CAUSES, DRIVER_HUNG
-from webhook.probe.termination import as_log_line, parse, render
+from webhook.probe.termination import as_log_line, parse, parse_log, render
 
 every_cause = pytest.mark.parametrize("cause", CAUSES.values(), ids=CAUSES)
 
@@ -74,3 +74,9 @@ def test_a_forged_message_comes_back_bounded_and_printable():
     report = parse("gpu-admission probe: verdict=failed code=x owner=pod\ncause: \x1b[2J" + "x" * 10**6)
     assert report.message.startswith("\\x1b[2J")
     assert len(report.message) < 1024
+
+
+@pytest.mark.parametrize("as_logged", [str, lambda text: as_log_line(text) + "\n"], ids=["0.1.0", "since-0.2.0"])
+def test_the_workloads_lines_are_no_part_of_a_logged_verdict(as_logged):
+    text = render(DRIVER_HUNG, "")
+    assert parse_log(f"{as_logged(text)}gpu: the workload's own\n") == parse(text) is not None

@@ -33,7 +33,7 @@ def ended(driver, launcher, tmp_path_factory):
         "inline-mps": (inline, HANG | {"CUDA_MPS_PIPE_DIRECTORY": folder}),
         "stalled": (inline, {"LD_PRELOAD": build_preload(folder / "stalls.so", "for (;;) pause()")}),
         "init-802": (init, not_ready("b", 12)),
-        "inline-802-preload": (inline, not_ready("c", 17) | PRELOAD),  # longer than the launcher waits in silence
+        "inline-802-preload": (inline, not_ready("c", 17) | PRELOAD | {"STAND_IN_ECC_ERRORS": 1}),
         "802-stays": ([*init, "--timeout", "4"], {"STAND_IN_FAULT": "cuInit:802"}),
         "802-cut-short": ([*init, "--timeout", "8"], not_ready("d", 2) | {"STAND_IN_FAULT_THEN": "cuInit:hang"}),
         "3-stays": (init, {"STAND_IN_FAULT": "cuInit:3"}),
