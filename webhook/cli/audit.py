@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from webhook.cli.doctor_pod import check_log
-from webhook.cli.errors import refuse, refusing
-from webhook.cli.live import connect_as_kubectl, installed_config
+from webhook.cli.errors import refuse
+from webhook.cli.live import connect_as_kubectl, installed_config, reading_cluster
 from webhook.cli.terminal import print_findings_as_json, say_lines
-from webhook.cluster.api import ClusterError
 from webhook.cluster.survey import Survey
 from webhook.config_file import ConfigError, load_config
 from webhook.doctor.audit import Audit
@@ -38,7 +37,7 @@ def run(
     kubeconfig: Path | None,
     context: str | None,
 ) -> int:
-    with refusing(ClusterError, RefusedError, ConfigError):
+    with reading_cluster(RefusedError, ConfigError):
         api = connect_as_kubectl(kubeconfig, context, namespace)
         survey = Survey(api, None if everywhere else namespace or api.namespace)
         config, config_findings = (load_config(config_file), []) if config_file else installed_config(survey)

@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from webhook.cli.errors import refuse, refusing
-from webhook.cli.live import connect_as_kubectl, installed_config
+from webhook.cli.errors import refuse
+from webhook.cli.live import connect_as_kubectl, installed_config, reading_cluster
 from webhook.cli.terminal import print_findings_as_json, say_lines
-from webhook.cluster.api import Api, ClusterError
+from webhook.cluster.api import Api
 from webhook.cluster.resources import NODES
 from webhook.cluster.survey import Survey
 from webhook.doctor.chain import walk
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def run(target: str | None, namespace: str | None, output: str, kubeconfig: Path | None, context: str | None) -> int:
-    with refusing(ClusterError):
+    with reading_cluster():
         api = connect_as_kubectl(kubeconfig, context, namespace)
         if target is None:
             findings = _examine_cluster(api, namespace)

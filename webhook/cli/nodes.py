@@ -7,10 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from webhook.cli import nodes_release, nodes_test
-from webhook.cli.errors import complain, refuse, refusing
-from webhook.cli.live import connect_as_kubectl, installed_config, own_namespace
+from webhook.cli.errors import complain, refuse
+from webhook.cli.live import connect_as_kubectl, installed_config, own_namespace, reading_cluster
 from webhook.cli.terminal import say_lines
-from webhook.cluster.api import ClusterError
 from webhook.cluster.survey import Survey
 from webhook.doctor.devices import FIND_TAINT, IN_USE
 from webhook.doctor.faults import report_advice
@@ -36,7 +35,7 @@ def run(
 ) -> int:
     if test and release:
         refuse("give --test or --release, not both")
-    with refusing(ClusterError, RefusedError):
+    with reading_cluster(RefusedError):
         api = connect_as_kubectl(kubeconfig, context, namespace)
         survey = Survey(api)
         namespace = namespace or own_namespace(survey) or api.namespace

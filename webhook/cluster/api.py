@@ -6,7 +6,7 @@ forever by default. So we take only credentials and connections from that packag
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from http import HTTPStatus
 from typing import Any, Literal
 from urllib.parse import urlencode
@@ -15,13 +15,14 @@ import orjson
 import urllib3
 
 from webhook import __version__
+from webhook.cluster.json_stream import Page, watch_event
 from webhook.text import printable
 
 Object = dict[str, Any]
 Params = Mapping[str, str | int]
 
 TIMEOUT_SECONDS = 15.0  # to connect, and for each read: the longest the API server queues a request
-PAGE_SIZE = 100  # a Node can be 50 KB, and parsing a page holds the GIL, which delays admission requests
+PAGE_SIZE = 100  # the API server holds a whole page in memory; we hold one object
 _MAX_RETRIES = 10  # as in client-go
 _MAX_WAIT_SECONDS = 30.0  # for all the retries of one request; client-go would wait as long as it is told
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
@@ -47,17 +48,55 @@ class Watch:
         self._action = action
 
     def __iter__(self) -> Iterator[tuple[str, Object]]:
-        for line in self._response:
-            event = _parse(line, self._action)
-            if event["type"] == "ERROR":  # once the watch is open, an error such as 410 arrives as an event
-                status = event["object"]
-                raise ClusterError(f"{self._action}: {status.get('message')}", status.get("code"))
-            yield event["type"], event["object"]
+        with _reading(self._action):
+            for event, item in map(watch_event, self._response):
+                if event == "ERROR":  # once the watch is open, an error such as 410 arrives as an event
+                    raise ClusterError(f"{self._action}: {item.get('message')}", item.get("code"))
+                yield event, item
+                del item  # the next may be long in coming, and this one may be large
 
     def interrupt(self) -> None:
         """End the watch from another thread, unblocking the one that reads it."""
         with suppress(OSError, RuntimeError, ValueError):  # it has ended already
             self._response.shutdown()
+
+
+class Listing:
+    """One consistent snapshot of a collection, fetched as it is iterated. It skips and counts unreadable objects."""
+
+    def __init__(
+        self,
+        get: Callable[[Params], AbstractContextManager[urllib3.BaseHTTPResponse]],
+        params: Params | None,
+        action: str,
+    ) -> None:
+        self.version = ""  # the resourceVersion to watch from, once all has been read
+        self._get, self._params, self._action = get, params, action
+
+    def __iter__(self) -> Iterator[Object]:
+        """The server cuts off a page that takes over a minute, as a huge one may. We then ask for it in parts."""
+        limit, position = PAGE_SIZE, dict[str, str]()
+        given: set[str | None] = set()  # the uids in pages that were cut off
+        while True:
+            uids = []
+            try:
+                with self._get({**(self._params or {}), "limit": limit, **position}) as answer, _reading(self._action):
+                    page = Page(answer.read)
+                    for item in page:
+                        uids.append(uid := item["metadata"].get("uid"))
+                        if uid not in given:
+                            yield item
+                        del item  # or two large objects would be in memory at once
+            except ClusterError:
+                if not uids or limit == 1:
+                    raise
+                limit = max(1, min(len(uids), limit) // 2)
+                given.update(filter(None, uids))
+                continue
+            self.version = page.fields["metadata"].get("resourceVersion", "")
+            if not (token := page.fields["metadata"].get("continue")):
+                return
+            limit, position = min(limit + 1, PAGE_SIZE), {"continue": token}
 
 
 class Api:
@@ -105,22 +144,8 @@ class Api:
         with self._open("GET", path, params) as response:
             return response.read(limit).decode(errors="replace")
 
-    def pages(self, path: str, params: Params | None = None) -> Iterator[Object]:
-        """One consistent snapshot of a collection, a page at a time."""
-        query = {"limit": PAGE_SIZE, **(params or {})}
-        while True:
-            page = self.get(path, query)
-            yield page
-            if not (token := page["metadata"].get("continue")):
-                return
-            query["continue"] = token
-
-    def list(self, path: str, params: Params | None = None) -> Iterator[Object]:
-        """Each object in a collection, with the `apiVersion` and `kind` that a list leaves out."""
-        for page in self.pages(path, params):
-            type_fields = {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List")}
-            for item in page["items"] or ():
-                yield type_fields | item
+    def list(self, path: str, params: Params | None = None) -> Listing:
+        return Listing(lambda query: self._open("GET", path, query), params, f"GET {path}")
 
     def create(self, path: str, body: Object, params: Params | None = None) -> Object:
         return self._call("POST", path, params, body)
@@ -231,10 +256,21 @@ def _error(action: str, response: urllib3.BaseHTTPResponse) -> ClusterError:
 
 
 def _parse(data: bytes, action: str) -> Object:
-    with suppress(orjson.JSONDecodeError):
-        if isinstance(parsed := orjson.loads(data), dict):
-            return parsed
-    raise ClusterError(f"{action}: the answer is not a Kubernetes object; is this an API server?")
+    with _reading(action):
+        if not isinstance(parsed := orjson.loads(data), dict):
+            raise ValueError("it is not an object")
+        return parsed
+
+
+@contextmanager
+def _reading(action: str) -> Iterator[None]:
+    try:
+        yield
+    except EOFError:
+        raise ClusterError(f"{action}: the answer was cut short") from None
+    except ValueError as error:
+        problem = f"the answer is not a Kubernetes object that we can read ({error}); is this an API server?"
+        raise ClusterError(f"{action}: {problem}") from error
 
 
 def _error_message(response: urllib3.BaseHTTPResponse) -> str:

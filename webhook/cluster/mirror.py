@@ -3,6 +3,7 @@
 Each object is reduced to a "row", the part of it that the caller needs. During an outage the last known rows stay
 readable. When the server can no longer resume the watch (410), we list again into a new dict and swap it in whole.
 That drops the objects that were deleted meanwhile, and readers never see a half-filled copy.
+An object that cannot be parsed or reduced is counted, and has no row.
 """
 
 import logging
@@ -13,6 +14,7 @@ from typing import Any, Generic, TypeVar
 
 from webhook.cluster.api import Api, ClusterError, Object, Params, Watch
 from webhook.cluster.loop import LastError, Loop, doubling
+from webhook.kube.unreadable import skipping_unreadable
 
 log = logging.getLogger(__name__)
 
@@ -108,12 +110,17 @@ class Mirror(Generic[Key, Row]):
         return version
 
     def _read(self, path: str) -> tuple[dict[Key, Row], str]:
-        rows = {}
-        for page in self._api.pages(path, self._params):
-            for item in page["items"] or ():
-                if (row := self._reduce(item)) is not None:
-                    rows[self._key(item)] = row
-        return rows, page["metadata"]["resourceVersion"]
+        rows, listing = {}, self._api.list(path, self._params)
+        for item in listing:
+            if (row := self._row_of(item)) is not None:
+                rows[self._key(item)] = row
+            del item  # or two large objects would be in memory at once
+        return rows, listing.version
+
+    def _row_of(self, item: Object) -> Row | None:
+        with skipping_unreadable(item):
+            return self._reduce(item)
+        return None
 
     def _follow(self, version: str) -> None:
         with self._api.watch(self._path, version, WATCH_SECONDS, self._params) as self._watch:
@@ -124,8 +131,9 @@ class Mirror(Generic[Key, Row]):
             try:
                 for event, item in self._watch:
                     if event != "BOOKMARK":
-                        self._set(self._key(item), None if event == "DELETED" else self._reduce(item))
+                        self._set(self._key(item), None if event == "DELETED" else self._row_of(item))
                     self._version = item["metadata"]["resourceVersion"]
+                    del item  # the next may be long in coming, and this one may be large
             finally:
                 if time.monotonic() - opened >= STEADY_SECONDS:
                     self._loop.reset_backoff()

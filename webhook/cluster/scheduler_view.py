@@ -12,6 +12,7 @@ from webhook.cluster.facts import DRA_VERSIONS
 from webhook.cluster.resources import EVENTS, NODES, PODS
 from webhook.doctor.occupancy import Occupancy, occupant_of
 from webhook.kube.dra import TAINT_RULE_VERSIONS
+from webhook.kube.unreadable import read_each
 
 if TYPE_CHECKING:
     from webhook.kube.objects import Event
@@ -67,7 +68,7 @@ class SchedulerView:
 
     def _read(self, path: str, params: Params | None, reduce: Callable[[Any], T]) -> list[T] | None:
         try:
-            return [reduce(item) for item in self._api.list(path, params)]
+            return list(read_each(reduce, self._api.list(path, params)))
         except CredentialsError:
             raise
         except ClusterError:

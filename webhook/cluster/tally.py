@@ -9,13 +9,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Hashable, Sequence
-from datetime import datetime
 from http import HTTPStatus
 from typing import NamedTuple
 
 from webhook.cluster.api import Api, ClusterError, Object
 from webhook.cluster.loop import LastError, Loop, doubling
 from webhook.cluster.survey import NAME
+from webhook.kube.times import parse_time
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +99,7 @@ class Tally:
             version, seconds = annotations[self._annotation].split()
             mark = int(version), float(seconds)
         except (KeyError, ValueError):
-            mark = 0, datetime.fromisoformat(lease["metadata"]["creationTimestamp"]).timestamp() - 1
+            mark = 0, parse_time(lease["metadata"]["creationTimestamp"]).timestamp() - 1
         if ours := [it for it in batch if _is_uncounted(it, *mark)]:
             annotations[self._annotation] = f"{max(it.version for it in batch)} {time.time():.3f}"
             self._api.replace(f"{self._leases}/{NAME}", lease)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from webhook.doctor.checks import Finding, check
 from webhook.doctor.faults import UNCONFIRMED, advice
 from webhook.health.verdicts import ending_of, is_inline, statuses_of, verdicts_of
+from webhook.kube.times import parse_time
 from webhook.policy.pod import containers_of
 from webhook.policy.rules.probe.delivery import launcher_in
 from webhook.policy.rules.probe.hook import is_hooked
@@ -101,7 +102,7 @@ def why_no_verdict(
         doubt = ", unless it was stopped during the probe" if running is None else ", unless the probe is still running"
         return HOOK_NOT_RUN.found(container=name, doubt=doubt)
     started, first_line = (running or ending_of(status)).get("startedAt"), log_start()
-    if started and first_line and first_line - datetime.fromisoformat(started) <= _AT_THE_START:
+    if started and first_line and first_line - parse_time(started) <= _AT_THE_START:
         return HOOK_NOT_RUN.found(container=name, doubt="")
     return NOT_IN_LOG.found(container=name)
 

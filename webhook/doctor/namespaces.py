@@ -11,6 +11,7 @@ from webhook.doctor.checks import Finding, check
 from webhook.doctor.source import Source
 from webhook.health import opt_in
 from webhook.health.opt_in import routed_mode
+from webhook.kube.times import parse_time
 from webhook.policy.config import Config
 from webhook.policy.pod import Json, labels_of
 from webhook.text import did_you_mean
@@ -74,13 +75,13 @@ def _check_label(namespace: str, labels: Mapping[str, str | None]) -> Iterator[F
 
 
 def _created_at(item: Json | Namespace) -> datetime:
-    return datetime.fromisoformat(item["metadata"]["creationTimestamp"])
+    return parse_time(item["metadata"]["creationTimestamp"])
 
 
 def _labelled_at(namespace: Namespace) -> datetime:
     """The latest time at which the mode label can have been set. Older pods were never sent to the webhook."""
     times = (
-        datetime.fromisoformat(entry["time"])
+        parse_time(entry["time"])
         for entry in namespace["metadata"].get("managedFields") or ()
         if "time" in entry and f"f:{MODE_LABEL}" in entry.get("fieldsV1", {}).get("f:metadata", {}).get("f:labels", {})
     )

@@ -10,6 +10,7 @@ from webhook.doctor.checks import Finding, check
 from webhook.doctor.source import Nodes, Source, read_facts, some
 from webhook.doctor.submitted import as_submitted
 from webhook.health.verdicts import is_inline
+from webhook.kube.times import parse_time
 from webhook.policy.config import Config, Probe
 from webhook.policy.engine import Decision, decide
 from webhook.policy.marks import MUTATED_LABEL
@@ -113,5 +114,5 @@ def _is_long_under_init(pod: StoredPod, now: datetime) -> bool:
         status.get("phase") == "Running"
         and not status.get("extendedResourceClaimStatus")
         and any(is_device(resource) for probe in _init_probes(pod) for resource in limits_of(probe))
-        and now - datetime.fromisoformat(status.get("startTime") or pod["metadata"]["creationTimestamp"]) > _LONG
+        and now - parse_time(status.get("startTime") or pod["metadata"]["creationTimestamp"]) > _LONG
     )

@@ -11,6 +11,7 @@ from webhook.doctor.checks import Finding, check
 from webhook.doctor.source import SKIPPED, RefusedError, Source, some
 from webhook.health.node_state import WINDOW
 from webhook.health.stranding import Stranding, stranding_of
+from webhook.kube.times import parse_time
 from webhook.policy.config import Config
 from webhook.policy.findings import pool_suffix
 from webhook.policy.marks import MUTATED_LABEL, recorded_pool
@@ -57,7 +58,7 @@ def check_stranded(source: Source, now: datetime, config: Config | None = None) 
 
 def recent_stranding(pod: StoredPod, now: datetime | None) -> Stranding | None:
     """A stranded pod that has ended counts for only a day, since it may stay for months after the fault is fixed."""
-    if now and has_ended(pod) and now - datetime.fromisoformat(pod["metadata"]["creationTimestamp"]) >= WINDOW:
+    if now and has_ended(pod) and now - parse_time(pod["metadata"]["creationTimestamp"]) >= WINDOW:
         return None
     return stranding_of(pod)
 

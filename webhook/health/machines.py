@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, NamedTuple
 
+from webhook.kube.times import parse_time
 from webhook.policy.pod import labels_of
 
 if TYPE_CHECKING:
@@ -93,7 +94,7 @@ def machine_of(node: Node) -> Machine:
         other_use=_other_use(labels) if has_card else _other_maker(makers, status.get("capacity") or {}),
         interruption=_interruption(node, labels),
         is_ready=ready.get("status", "True") == "True",
-        ready_since=datetime.fromisoformat(at).timestamp() if (at := ready.get("lastTransitionTime")) else 0,
+        ready_since=parse_time(at).timestamp() if (at := ready.get("lastTransitionTime")) else 0,
     )
 
 

@@ -11,6 +11,7 @@ from webhook.health.events import loss_in, probe_failure_in, time_of
 from webhook.health.reports import gpu_pod, lost_gpu_in, may_be_the_nodes
 from webhook.health.start_errors import start_error_of
 from webhook.health.verdicts import all_verdicts
+from webhook.kube.times import parse_time
 from webhook.policy.config import Config
 from webhook.policy.demand import demand_of
 from webhook.policy.facts import NO_CLUSTER
@@ -72,7 +73,7 @@ def runs_in_pods(pods: Iterable[StoredPod], config: Config) -> Iterator[ProbeRun
         name, verdicts = (metadata["namespace"], metadata["name"]), list(all_verdicts(pod))
         for verdict in verdicts:
             if (cause := CAUSES.get(verdict.report.code)) and cause.verdict == verdict.report.verdict:
-                at = datetime.fromisoformat(verdict.finished_at or metadata["creationTimestamp"])
+                at = parse_time(verdict.finished_at or metadata["creationTimestamp"])
                 yield ProbeRun(node, name, cause, at, verdict.runs)
         # The kubelet's own refusals are not reports; `refusals` counts those.
         error = None if verdicts else start_error_of(pod)
@@ -85,7 +86,7 @@ def runs_in_events(events: Iterable[Event]) -> Iterator[ProbeRun]:
     for event in events:
         loss = loss_in(event)
         if (report := loss or probe_failure_in(event)) and report.node and report.pod:
-            pod, at = (event["metadata"]["namespace"], report.pod), datetime.fromisoformat(time_of(event))
+            pod, at = (event["metadata"]["namespace"], report.pod), parse_time(time_of(event))
             yield ProbeRun(report.node, pod, report.cause, at, is_event=True, is_loss=bool(loss))
 
 
@@ -107,7 +108,7 @@ def losses_in_kubelet_events(
 def _with_losses(events: Iterable[Event]) -> Iterator[tuple[datetime, str, Event]]:
     for event in events:
         if code := lost_gpu_in(event):
-            yield datetime.fromisoformat(time_of(event)), code, event
+            yield parse_time(time_of(event)), code, event
 
 
 def node_states(runs: Iterable[ProbeRun], now: datetime) -> dict[str, NodeState]:

@@ -5,12 +5,12 @@ A tenant can fake every one of these, so a report proves nothing. It only makes 
 
 from __future__ import annotations
 
-from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from webhook.health.start_errors import admission_error, container_error, kubelet_refusal
 from webhook.health.verdicts import Verdict, ending_of, is_inline, statuses_of, verdicts_of
 from webhook.kube.quantity import parse_quantity
+from webhook.kube.times import parse_time
 from webhook.policy.pod import (
     annotations_of,
     containers_of,
@@ -96,7 +96,7 @@ def lost_gpu_in(event: Event) -> str | None:
 
 
 def seconds_of(timestamp: str) -> float:
-    return datetime.fromisoformat(timestamp).timestamp()
+    return parse_time(timestamp).timestamp()
 
 
 def _must_stay(pod: StoredPod) -> bool:

@@ -22,6 +22,7 @@ class HealerMetrics:
             self._evictions.labels(outcome)
         for collector in (self, metrics.WATCH_HEALTHY, metrics.RELOAD_OK, metrics.RELOAD_FAILURES, metrics.EVENTS):
             self.registry.register(collector)
+        self.registry.register(metrics.UNREADABLE_OBJECTS)
         ProcessCollector(registry=self.registry)
 
     def saw(self, world: World, passed_over: list[str]) -> None:

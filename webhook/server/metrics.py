@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from prometheus_client import REGISTRY, Counter, Gauge, Histogram, disable_created_metrics
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+from webhook.kube.unreadable import SKIPPED
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -82,6 +84,16 @@ STRANDED_PODS = Gauge(
     "Pods that hold their GPUs while our init container cannot start. Every replica counts them all.",
     ["code"],
 )
+
+
+class _UnreadableObjects:
+    def collect(self) -> Iterator[CounterMetricFamily]:
+        help_text = "Objects that were left out of a list or a watch, since we cannot read them. The log names each."
+        yield CounterMetricFamily("gpu_admission_unreadable_objects_total", help_text, value=SKIPPED.count)
+
+
+UNREADABLE_OBJECTS = _UnreadableObjects()
+REGISTRY.register(UNREADABLE_OBJECTS)
 EVENTS = Counter("gpu_admission_events_total", "Events that this replica set out to write.", ["kind", "outcome"])
 RELOAD_OK = Gauge(
     "gpu_admission_reload_ok", "0 while a file on disk is unusable and the last good one is in use.", ["file"]
