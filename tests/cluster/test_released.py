@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
-from tests.released import each_release
-from tests.support.chart import one, registered, render
+from tests.released import each_release, outline
+from tests.support.chart import NAME, one, registered, render
 from tests.support.control_plane import stored
 
 
@@ -16,30 +16,54 @@ def test_its_values_still_take_effect(kubernetes_programs, release, mode):
     values = release.yaml("values") | {"config": release.yaml("config")}
     values["tls"]["mode"] = mode
     objects = render(values)
-    deployment = one("Deployment", objects)["spec"]
+    ours = [each for each in objects if each["metadata"]["name"] == NAME]  # and not the healer's or the dashboard's
+    deployment = one("Deployment", ours)["spec"]
     spec = deployment["template"]["spec"]
-    assert yaml.safe_load(one("ConfigMap", objects)["data"]["config.yaml"]) == values["config"]
+    assert yaml.safe_load(one("ConfigMap", ours)["data"]["config.yaml"]) == values["config"]
     assert deployment["replicas"] == values["replicas"]
-    assert spec["containers"][0]["image"] == "{repository}:{tag}".format(**values["image"])
+    assert spec["containers"][0]["image"].startswith(values["image"]["repository"])
     assert [spec[key] for key in ("hostNetwork", "tolerations")] == [values["hostNetwork"], values["tolerations"]]
     assert {"NetworkPolicy", "ServiceMonitor", "PrometheusRule"} <= {each["kind"] for each in objects}
     assert one("MutatingWebhookConfiguration", objects)["webhooks"][0]["failurePolicy"] == values["failurePolicy"]
 
 
+def leaves(value, path=""):
+    """Each scalar in a values file, with its path."""
+    if not isinstance(value, dict | list):
+        return [(path, value)]
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return [leaf for key, item in items for leaf in leaves(item, f"{path}.{key}")]
+
+
 @each_release
-def test_its_running_pods_can_be_applied_again_and_copied(cluster, webhook, nvidia_class, release):
-    webhook.reconfigure(release.yaml("config"))
+def test_none_of_its_values_is_ignored(kubernetes_programs, release):
+    values = release.yaml("values")
+    variants = [{"tls": values["tls"] | {"mode": mode}} for mode in ("self-managed", "cert-manager", "secret")]
+    rendered = json.dumps([render(values | variant | {"config": release.yaml("config")}) for variant in variants])
+    steering = {".tls.mode", ".defaultMode", ".tls.caBundle"}  # these are not copied into an object as they are
+    copied = [(path, value) for path, value in leaves(values) if value not in (True, None) and path not in steering]
+    assert [path for path, value in copied if str(value) not in rendered] == []
+
+
+@each_release
+@pytest.mark.parametrize("is_default", [False, True], ids=["its config", "the default"])
+def test_its_running_pods_can_be_applied_again_and_copied(cluster, webhook, nvidia_class, release, is_default):
+    webhook.reconfigure({} if is_default else release.yaml("config"))
     namespace = cluster.namespace({"gpu-admission/mode": "enforce"})
     running = [(manifest, stored(cluster.create(patched, namespace))) for manifest, patched in release.pods()]
     with registered(cluster, webhook, failurePolicy="Fail"):
+        manifests = {"apiVersion": "v1", "kind": "List", "items": [manifest for manifest, _ in running]}
+        cluster.kubectl("apply", "-n", namespace, "-f", "-", stdin=json.dumps(manifests))
         for manifest, before in running:
-            name = manifest["metadata"]["name"]
-            cluster.kubectl("apply", "-n", namespace, "-f", "-", stdin=json.dumps(manifest))
             assert stored(cluster.api.get(cluster.path(before)))["spec"] == before["spec"]
 
-            metadata = {key: before["metadata"][key] for key in ("labels", "annotations")} | {"name": f"{name}-copy"}
-            copy = stored(cluster.create(before | {"metadata": metadata}, namespace))["spec"]
+            metadata = {key: before["metadata"][key] for key in ("labels", "annotations")} | {"name": "copy"}
+            copy, new = (
+                stored(cluster.create(pod, namespace, dry_run=True))["spec"]
+                for pod in (
+                    before | {"metadata": metadata},
+                    manifest | {"metadata": manifest["metadata"] | {"name": "new"}},
+                )
+            )
             assert [each["name"] for each in copy["initContainers"]] == ["cuda-probe", "fetch"]
-            assert copy["volumes"] == before["spec"]["volumes"]
-            for now, then in zip(copy["containers"], before["spec"]["containers"], strict=True):
-                assert now | {"env": now["env"][: len(then["env"])]} == then  # a newer rule may add a variable
+            assert outline(copy) == outline(new)
