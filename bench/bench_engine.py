@@ -14,7 +14,7 @@ from tests.support.control_plane import ControlPlane, stored
 from tests.support.pods import container, pod, review
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
-from webhook.policy.facts import Claim, Facts, NodeShape, RuntimeClass
+from webhook.policy.facts import Facts, NodeShape, RuntimeClass
 from webhook.policy.node_index import Node
 from webhook.policy.shape import MOST_CONTAINERS
 from webhook.server.admission import Admission
@@ -27,7 +27,7 @@ MOST_ITEMS = 10_000  # variables or claims; at about this many a pod nears the A
 FACTS = Facts(
     connected=True,
     runtime_classes={"nvidia": RuntimeClass("nvidia")},
-    claim_templates={(NAMESPACE, "gpu"): Claim.of([("gpu", frozenset({"gpu.nvidia.com"}))])},
+    claim_templates={(NAMESPACE, "gpu"): {"gpu": frozenset({"gpu.nvidia.com"})}},
 ).with_nodes({"gpu": Node(NodeShape(frozenset({"nvidia.com/gpu"}), ()), ())})
 INLINE = Config.model_validate({"probe": {"placement": "inline"}})  # it edits every GPU container, where init adds one
 WATCHED = {"gpu-admission/watch": "true"}

@@ -15,14 +15,15 @@ from typing import NamedTuple
 import yaml
 
 from tests.support.pods import gpu_pod
+from webhook.cluster.reduce import limit_range
 from webhook.policy.config import Config
 from webhook.policy.editor import KEYS, Editor, Slot
 from webhook.policy.engine import decide
-from webhook.policy.facts import NO_CLUSTER, Claim, Facts, NodeShape, RuntimeClass, Taint
+from webhook.policy.facts import NO_CLUSTER, Facts, NodeShape, RuntimeClass, Taint
 from webhook.policy.node_index import Node
 from webhook.policy.pod import containers_of
 from webhook.policy.rules import RULE_NAMES, RULES
-from webhook.policy.rules.probe.container import is_probe
+from webhook.policy.rules.probe.container import is_probe, runs_probe
 
 FOLDER = Path(__file__).parents[1] / "golden"
 _PROBE = {"image": "example.com/probe:1"}  # the default holds the version
@@ -60,27 +61,32 @@ def load(path):
     return Case(name, path, given["pod"], namespace, config, model, facts, *about, *expected or [None])
 
 
-def _facts(namespace, runtime_classes=None, nodes=None, claims=None, claim_templates=None, **others):
+def _facts(namespace, runtime_classes=None, nodes=None, claims=None, claim_templates=None, limit_ranges=None, **others):
     facts = Facts(
         connected=True,
         runtime_classes={name: RuntimeClass(**fields) for name, fields in (runtime_classes or {}).items()},
         claims={(namespace, name): _claim(requests) for name, requests in (claims or {}).items()},
         claim_templates={(namespace, name): _claim(requests) for name, requests in (claim_templates or {}).items()},
+        limit_ranges=None if limit_ranges is None else {namespace: list(map(_limit_range, limit_ranges))},
+        open_breakers=[(namespace, image) for image in others.pop("open_breakers", ())],
         **others,
     )
     return facts if nodes is None else facts.with_nodes({name: _node(**node) for name, node in nodes.items()})
 
 
-def _node(resources, taints=(), labels=None):
-    shape = NodeShape(frozenset(resources), tuple(Taint(**taint) for taint in taints))
+def _node(resources, taints=(), labels=None, handlers=()):
+    shape = NodeShape(frozenset(resources), tuple(Taint(**taint) for taint in taints), frozenset(handlers))
     return Node(shape, tuple((labels or {}).items()))
 
 
 def _claim(requests):
     """A list of device classes, or such a list for each request."""
-    if isinstance(requests, list):
-        return frozenset(requests)
-    return Claim.of((name, frozenset(classes)) for name, classes in requests.items())
+    by_name = {"": requests} if isinstance(requests, list) else requests
+    return {name: frozenset(classes) for name, classes in by_name.items()}
+
+
+def _limit_range(limits):
+    return limit_range({"spec": {"limits": [{"type": "Container", **limits}]}})
 
 
 def outcome(case):
@@ -139,10 +145,11 @@ def _changes(before, after, rules):
 
 
 def _unusual(probe):
-    """The fields in which it differs from a plain GPU pod's probe, which a `whole` case spells out."""
-    config = Config.model_validate({"probe": _PROBE})
+    """The fields in which it differs from a plain GPU pod's container of its kind, which a `whole` case spells out."""
+    placement = "init" if runs_probe(probe) else "auto"
+    config = Config.model_validate({"probe": _PROBE | {"placement": placement}})
     (usual,) = decide(gpu_pod(), "default", config).pod["spec"]["initContainers"]
-    always = ("name", "resources")
+    always = ("name", "args", "resources")
     return {
         field: probe.get(field) for field in probe | usual if field in always or probe.get(field) != usual.get(field)
     }

@@ -6,13 +6,13 @@ from typing import Any
 
 from webhook.cluster.reduce import claim_classes, device_class, template_classes
 from webhook.kube.dra import classes_by_resource
-from webhook.policy.facts import Facts
+from webhook.policy.facts import Claim, Facts
 from webhook.workloads import Document
 
 
 def facts_in(documents: Iterable[Document]) -> Facts:
-    claims: dict[tuple[str, str], frozenset[str]] = {}
-    templates: dict[tuple[str, str], frozenset[str]] = {}
+    claims: dict[tuple[str, str], Claim] = {}
+    templates: dict[tuple[str, str], Claim] = {}
     classes = []
     for item in _objects(document.value for document in documents):
         # No API server has validated these. A malformed one stays unknown, which the engine reports.

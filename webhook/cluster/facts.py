@@ -1,6 +1,7 @@
 """Keep the facts up to date in the background, so that admitting a pod makes no API call.
 
-The facts are what the rules know about the cluster: its version, RuntimeClasses, nodes, DRA claims and DeviceClasses.
+The facts are what the rules know about the cluster: its version, RuntimeClasses, nodes, LimitRanges, DRA claims and
+DeviceClasses.
 """
 
 import dataclasses
@@ -14,7 +15,7 @@ from webhook.cluster.api import Api, Object
 from webhook.cluster.loop import Loop, doubling
 from webhook.cluster.mirror import Mirror
 from webhook.kube.dra import classes_by_resource
-from webhook.policy.facts import Facts
+from webhook.policy.facts import ContainerLimits, Facts
 from webhook.policy.node_index import Node
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ _VERSION_SECONDS = 60.0  # it cannot be watched, and a control plane is upgraded
 class FactsWatcher:
     """Needs `list` and `watch` on runtimeclasses, nodes, resourceclaims and resourceclaimtemplates.
 
-    It can do without those on deviceclasses, which an older chart does not grant.
+    It can do without those on deviceclasses and limitranges, which an older chart does not grant.
     """
 
     def __init__(self, api: Api) -> None:
@@ -37,7 +38,11 @@ class FactsWatcher:
         self._version_loop = Loop(
             "watch-version", self._read_version, self._keep_version, doubling(1, _VERSION_SECONDS)
         )
+        self._limit_ranges: Mirror[tuple[str, str], ContainerLimits] = Mirror(
+            api, ["/api/v1/limitranges"], _namespaced_name, reduce.limit_range, self._update_limits, dispensable=True
+        )
         self._mirrors: tuple[Mirror[Any, Any], ...] = (
+            self._limit_ranges,
             Mirror(
                 api,
                 ["/apis/node.k8s.io/v1/runtimeclasses"],
@@ -96,6 +101,12 @@ class FactsWatcher:
     def _update_nodes(self, nodes: Mapping[str, Node]) -> None:
         with self._updating:
             self.facts = self.facts.with_nodes(nodes)
+
+    def _update_limits(self, rows: Mapping[tuple[str, str], ContainerLimits]) -> None:
+        by_namespace: dict[str, list[ContainerLimits]] = {}
+        for (namespace, _), limits in rows.items():
+            by_namespace.setdefault(namespace, []).append(limits)
+        self._update(limit_ranges=None if self._limit_ranges.is_forbidden else by_namespace)
 
     def _read_version(self) -> float:
         self._update(minor_version=minor_version(self._api))

@@ -59,7 +59,7 @@ class Mirror(Generic[Key, Row]):
         self._optional = optional
         self._params = params
         self._dispensable = dispensable
-        self._is_forbidden = False
+        self.is_forbidden = False
         self._rows: dict[Key, Row] = {}
         self._path = paths[0]
         self._version: str | None = None  # the resourceVersion to resume from; None means list again
@@ -94,14 +94,14 @@ class Mirror(Generic[Key, Row]):
                 rows, version = self._read(path)
             except ClusterError as error:
                 if error.status == HTTPStatus.FORBIDDEN and self._dispensable:
-                    if not self._is_forbidden:
+                    if not self.is_forbidden:
                         log.info("no right to list; doing without", extra={"resource": self.resource})
-                    self._is_forbidden = True
+                    self.is_forbidden = True
                     break
                 if error.status != HTTPStatus.NOT_FOUND or not self._optional:
                     raise
             else:
-                self._path = path
+                self._path, self.is_forbidden = path, False
                 log.info("listed", extra={"resource": self.resource, "path": path, "kept": len(rows)})
                 break
         self._rows = rows

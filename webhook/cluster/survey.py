@@ -14,7 +14,7 @@ from webhook.cluster.resources import REGISTRATIONS
 from webhook.cluster.trial_pods import TRIALS_ONLY
 from webhook.doctor.source import RefusedError
 from webhook.kube.dra import TAINT_RULE_VERSIONS, classes_by_resource
-from webhook.policy.facts import DeviceClasses, RuntimeClass
+from webhook.policy.facts import Claims, RuntimeClass
 
 if TYPE_CHECKING:
     from webhook.kube.objects import Event, Namespace, Node
@@ -110,10 +110,10 @@ class Survey:
         classes = self._list("/apis/node.k8s.io/v1/runtimeclasses")
         return {item["metadata"]["name"]: reduce.runtime_class(item) for item in classes}
 
-    def claims(self) -> DeviceClasses:
+    def claims(self) -> Claims:
         return {_key(item): reduce.claim_classes(item) for item in self._list_dra(f"{self._scope}/resourceclaims")}
 
-    def claim_templates(self) -> DeviceClasses:
+    def claim_templates(self) -> Claims:
         templates = self._list_dra(f"{self._scope}/resourceclaimtemplates")
         return {_key(item): reduce.template_classes(item) for item in templates}
 

@@ -35,8 +35,8 @@ class AskFinder:
         self._gpu_claims = {
             name
             for known in (facts.claims, facts.claim_templates)
-            for (_, name), classes in known.items()
-            if not classes.isdisjoint(config.device_classes)
+            for (_, name), requests in known.items()
+            if any(classes.intersection(config.device_classes) for classes in requests.values())
         }
 
     def find(self, value: Any, path: Path = (), *, in_object: bool = False) -> Iterator[Ask]:

@@ -18,10 +18,9 @@ _ABOVE_ZERO = re.compile(r"\+?[0.]*[1-9]")  # matches a positive quantity, whate
 
 
 class NodeSummary(NamedTuple):
-    shape: NodeShape  # the allocatable extended resources, and the taints that keep pods off
+    shape: NodeShape  # the allocatable extended resources, the taints that keep pods off, and the runtime handlers
     labels: tuple[tuple[str, str], ...]
     capacity: frozenset[str]  # the extended resources that the node has, allocatable or not
-    handlers: frozenset[str]  # runtime handlers; empty if the runtime does not report them, like containerd 1.x
 
     @property
     def for_engine(self) -> Node | None:
@@ -31,12 +30,15 @@ class NodeSummary(NamedTuple):
 
 def summarise_node(node: NodeObject) -> NodeSummary:
     status = node.get("status") or {}
-    shape = NodeShape(_extended_resources(status.get("allocatable") or {}), tuple(sorted(barring_taints(node))))
+    shape = NodeShape(
+        resources=_extended_resources(status.get("allocatable") or {}),
+        taints=tuple(sorted(barring_taints(node))),
+        handlers=frozenset(handler.get("name", "") for handler in status.get("runtimeHandlers") or ()),
+    )
     return NodeSummary(
         shape=_interned(shape),
         labels=tuple(map(_interned, labels_of(node).items())),
         capacity=_interned(_extended_resources(status.get("capacity") or {})),
-        handlers=_interned(frozenset(handler.get("name", "") for handler in status.get("runtimeHandlers") or ())),
     )
 
 

@@ -53,5 +53,8 @@ class ContainerSpec(Named, total=False):
     securityContext: SecurityContext | None
     terminationMessagePath: str | None
     volumeMounts: list[Mount] | None
+    terminationMessagePolicy: object
+    lifecycle: object
+    startupProbe: object
     livenessProbe: object
     readinessProbe: object

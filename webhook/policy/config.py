@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from webhook.kube import pods
 
 Capability = Literal["compute", "compat32", "graphics", "utility", "video", "display", "ngx", "all"]
-Placement = Literal["init", "inline", "none"]
+Placement = Literal["auto", "init", "inline", "none"]
 
 # These repeat the API server's validation, since one bad value in the config would get every GPU pod rejected.
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
@@ -66,7 +66,7 @@ class Probe(Model):
     image: Image = f"localhost/gpu-admission:{__version__}"
     image_pull_policy: Literal["Always", "IfNotPresent", "Never"] = "IfNotPresent"
     image_pull_secrets: tuple[ObjectName | PullSecret, ...] = ()
-    placement: Placement = "init"
+    placement: Placement = "auto"
     on_failure: Literal["fail", "warn"] = "fail"
     timeout_seconds: Annotated[StrictInt, Field(ge=1, le=3600)] = 120
     loader_hook: StrictBool = True

@@ -23,7 +23,9 @@ class Context(NamedTuple):
     placement: Placement  # the policy's, or the pod's own choice
     watch: bool  # likewise
     gpus_by_default: bool  # a LimitRange gives a GPU, or another device, to every container that states none
-    config: Config = Config.model_construct()
+    config: Config
+    namespace: str
+    skipped: frozenset[str]  # the names of the rules that do not run for this pod
 
 
 def was_added(change: Change) -> bool:

@@ -10,7 +10,7 @@ from webhook.kube.dra import CLASS_RESOURCE, COMPLETE_SINCE, class_serving
 from webhook.kube.pointers import pointer_to
 from webhook.kube.quantity import parse_quantity
 from webhook.policy.config import Config, Policy, any_glob
-from webhook.policy.facts import Claim, Facts
+from webhook.policy.facts import Facts
 from webhook.policy.pod import CONTAINER_LISTS, annotations_of, names_devices
 from webhook.policy.shape import InvalidPodError
 
@@ -94,6 +94,8 @@ class Container:
 class Demand:
     containers: list[Container]
     gpu_containers: list[Container]  # empty unless this is a GPU pod
+    # The containers that are voided if, and only if, we set the runtime class. The rule for devices fills this in.
+    voidable: dict[str, Container] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)  # what a rule has worked out once for all the containers
 
 
@@ -226,11 +228,10 @@ def _pod_claims(spec: PodSpec, namespace: str, config: Config, facts: Facts) -> 
     claims = {}
     for claim in spec.get("resourceClaims") or ():
         if name := claim.get("resourceClaimName"):
-            classes = facts.claims.get((namespace, name))
+            requests = facts.claims.get((namespace, name))
         else:
-            classes = facts.claim_templates.get((namespace, claim.get("resourceClaimTemplateName") or ""))
-        if classes is not None:
-            requests = classes.requests if isinstance(classes, Claim) else {"": classes}
+            requests = facts.claim_templates.get((namespace, claim.get("resourceClaimTemplateName") or ""))
+        if requests is not None:
             possible = frozenset(name for name in requests if not requests[name].isdisjoint(config.device_classes))
             sure = frozenset(name for name in possible if requests[name].issubset(config.device_classes))
             claims[claim["name"]] = _GpuRequests(possible, sure)

@@ -25,6 +25,7 @@ from webhook.policy.pod import Json, annotations_of
 from webhook.policy.pools import pool_of
 from webhook.policy.rules import RULE_NAMES, RULES, VISIBLE_DEVICES_RULE
 from webhook.policy.rules.probe.container import has_a_default_device
+from webhook.policy.rules.probe.delivery import evictable_volumes
 from webhook.policy.shape import MOST_CONTAINERS, InvalidPodError, TooManyContainersError, check_shape
 
 if TYPE_CHECKING:
@@ -130,10 +131,11 @@ class _Review(NamedTuple):
         findings += draft.findings
 
         record = marks.record_of(draft.editor.changes, draft.pool)
-        if record is None or marks.has_room(pod, record):
-            marks.mark(editor, record)
+        annotations = {marks.CHANGES_ANNOTATION: record, **evictable_volumes(pod, editor.spec)}
+        if record is None or marks.has_room(pod, annotations):
+            marks.mark(editor, annotations)
         elif policy.is_guarded:
-            marks.mark(editor, None)  # padding the annotations is no way past `hide` or `deny`
+            marks.mark(editor, {marks.CHANGES_ANNOTATION: None})  # padding the annotations is no way past a guard
         else:
             editor = Editor(pod)
             findings = [finding for finding in findings if not finding.code.change]
@@ -166,13 +168,13 @@ class _Review(NamedTuple):
         gpus_by_default = bool(leftovers) and has_a_default_device(pod, config)
         placement = options.placement or policy.probe.placement
         watch = policy.probe.watch if options.watch is None else options.watch
-        context = Context(demand, policy, facts, placement, watch, gpus_by_default, config)
+        skip = options.skip - {VISIBLE_DEVICES_RULE} if policy.unrequested_gpus == "hide" else options.skip
+        context = Context(demand, policy, facts, placement, watch, gpus_by_default, config, namespace, skip)
         pool = None
         if config.pools and demand.gpu_containers:
             pool = pool_of(authored["spec"], context, our_class, marks.recorded_pool(pod) if our_class else None)
         if pool:
             context = context._replace(policy=pool.applied_to(policy, may_turn_off=pool_may_turn_off))
-        skip = options.skip - {VISIBLE_DEVICES_RULE} if policy.unrequested_gpus == "hide" else options.skip
 
         editor = Editor(authored)
         findings: list[Finding] = []

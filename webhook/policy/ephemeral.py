@@ -1,4 +1,4 @@
-"""Apply `hide` and `deny` to a container that `kubectl debug` adds to a running pod.
+"""Keep the GPUs from a container that `kubectl debug` adds, where we set the pod's class or a guard is on.
 
 Such an ephemeral container can request no resources, but gets GPUs from NVIDIA_VISIBLE_DEVICES like any other.
 """
@@ -8,9 +8,10 @@ from typing import Any
 from webhook.policy.config import Config
 from webhook.policy.context import Context
 from webhook.policy.demand import Container, Demand, demand_of
-from webhook.policy.editor import Editor
+from webhook.policy.editor import Editor, Slot
 from webhook.policy.engine import Decision, unreadable
 from webhook.policy.facts import Facts
+from webhook.policy.leftovers import find_leftovers
 from webhook.policy.pod import names_devices
 from webhook.policy.rules.bypasses import point_out_bypasses
 from webhook.policy.rules.container_advice import advise_on_containers
@@ -21,7 +22,7 @@ from webhook.policy.shape import InvalidPodError, check_shape
 def decide_ephemeral(pod: Any, old_pod: Any, namespace: str, config: Config, facts: Facts) -> Decision:
     """For an update of the subresource `ephemeralcontainers`. Only the containers that it adds can be changed."""
     policy = config.policy_for(namespace)
-    if namespace in config.exempt_namespaces or not policy.is_guarded:
+    if namespace in config.exempt_namespaces:
         return Decision(pod, [], [], [])
     allow_variable = policy.unrequested_gpus == "allow"
     try:
@@ -29,6 +30,8 @@ def decide_ephemeral(pod: Any, old_pod: Any, namespace: str, config: Config, fac
         earlier = {spec["name"] for spec in check_shape(old_pod)["spec"].get("ephemeralContainers") or ()}
     except InvalidPodError as invalid:
         return unreadable(pod, invalid, policy)
+    if not (policy.is_guarded or Slot(None, "runtimeClassName") in find_leftovers(old_pod)):
+        return Decision(pod, [], [], [])
     added = [
         Container(
             spec["name"],
@@ -41,9 +44,10 @@ def decide_ephemeral(pod: Any, old_pod: Any, namespace: str, config: Config, fac
         if spec["name"] not in earlier
     ]
     editor = Editor(pod)
-    in_pod = Context(Demand(added, running.gpu_containers), policy, facts, "none", False, False, config)
+    demand = Demand(added, running.gpu_containers)
+    in_pod = Context(demand, policy, facts, "none", False, False, config, namespace, frozenset())
     alone = in_pod._replace(demand=Demand(added, [container for container in added if container.wants_gpu]))
-    findings = [*confine_devices(editor, in_pod), *advise_on_containers(editor, alone)]
+    findings = [*confine_devices(editor, in_pod, has_our_class=True), *advise_on_containers(editor, alone)]
     findings += point_out_bypasses(editor, in_pod)
     denials = [finding for finding in findings if finding.code.name in policy.deny]
     return Decision(editor.pod, editor.patch, findings, denials, bool(running.gpu_containers))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -30,10 +30,11 @@ def barring_taints(node: NodeObject) -> Iterator[Taint]:
 
 
 class NodeShape(NamedTuple):
-    """A node's resources and taints. Thousands of nodes share a few shapes, so a rule can look at them all."""
+    """What the rules read of a node, bar its labels. Thousands of nodes share a few, so a rule can look at them all."""
 
     resources: frozenset[str]  # every extended resource above zero, since the config's list of GPUs can change
     taints: tuple[Taint, ...]  # those that keep pods off: NoSchedule and NoExecute
+    handlers: frozenset[str] = frozenset()  # runtime handlers; empty if the runtime reports none, like containerd 1.x
 
 
 class RuntimeClass(NamedTuple):
@@ -43,20 +44,15 @@ class RuntimeClass(NamedTuple):
     tolerations: tuple[Toleration, ...] = ()
 
 
-class Claim(frozenset[str]):
-    """The device classes that a DRA claim may be given, and which of them each of its requests may be."""
-
-    requests: Mapping[str, frozenset[str]]
-
-    @classmethod
-    def of(cls, requests: Iterable[tuple[str, frozenset[str]]]) -> Self:
-        by_name = dict(requests)
-        claim = cls(name for classes in by_name.values() for name in classes)
-        claim.requests = by_name
-        return claim
+Claim = Mapping[str, frozenset[str]]  # a DRA claim: the device classes that each of its requests may be given
+Claims = Mapping[tuple[str, str], Claim]  # by (namespace, name)
 
 
-DeviceClasses = Mapping[tuple[str, str], frozenset[str]]  # by (namespace, name)
+class ContainerLimits(NamedTuple):
+    """What a LimitRange demands of each container."""
+
+    least: Mapping[str, str]  # the smallest amount that it allows, by resource
+    resources: frozenset[str]  # every resource that it bounds or has a default for
 
 
 @dataclass(frozen=True)
@@ -68,11 +64,13 @@ class Facts:
     runtime_classes: Mapping[str, RuntimeClass] = field(default_factory=dict)
     nodes: Mapping[str, NodeShape] = field(default_factory=dict)  # only those with an extended resource
     node_shapes: Collection[NodeShape] = ()  # the distinct values of `nodes`; replaced, never changed
-    claims: DeviceClasses = field(default_factory=dict)
-    claim_templates: DeviceClasses = field(default_factory=dict)
+    claims: Claims = field(default_factory=dict)
+    claim_templates: Claims = field(default_factory=dict)
     node_index: NodeIndex = field(default=NodeIndex(), compare=False)  # of the same nodes, with their labels
     dra_resources: Mapping[str, str] = field(default_factory=dict)  # a DeviceClass's name, by its extendedResourceName
     minor_version: int = 0  # of Kubernetes; 0 if unknown
+    limit_ranges: Mapping[str, Sequence[ContainerLimits]] | None = None  # by namespace; None while they are unknown
+    open_breakers: Container[tuple[str, str]] = ()  # each namespace and probe image that has just stranded a pod
 
     def with_nodes(self, nodes: Mapping[str, Node]) -> Self:
         shapes = {name: node.shape for name, node in nodes.items()}

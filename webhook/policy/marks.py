@@ -71,14 +71,16 @@ def _entry(slot: Slot, change: Change) -> Json:
     return entry
 
 
-def has_room(pod: Pod, record: str) -> bool:
-    annotations = annotations_of(pod) | {CHANGES_ANNOTATION: record}
+def has_room(pod: Pod, ours: Mapping[str, str | None]) -> bool:
+    annotations = {**annotations_of(pod), **ours}
     return len("".join([*annotations, *filter(None, annotations.values())]).encode()) <= _ANNOTATION_BYTES
 
 
-def mark(editor: Editor, record: str | None) -> None:
-    editor.set_metadata("labels", MUTATED_LABEL, record and "true")
-    editor.set_metadata("annotations", CHANGES_ANNOTATION, record)
+def mark(editor: Editor, annotations: Mapping[str, str | None]) -> None:
+    """Write our annotations, where None removes one. The pod has the label as long as it has a record."""
+    editor.set_metadata("labels", MUTATED_LABEL, annotations[CHANGES_ANNOTATION] and "true")
+    for key, value in annotations.items():
+        editor.set_metadata("annotations", key, value)
 
 
 def recorded_changes(pod: Pod, reader: Editor | None = None) -> Iterator[tuple[Slot, Change]]:

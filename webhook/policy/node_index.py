@@ -41,6 +41,10 @@ class NodeIndex:
     def tainted(self, taint: "Taint") -> NodeSet:
         return self._having.get(("taint", taint), 0)
 
+    def lacking_handler(self, handler: str) -> NodeSet:
+        """The nodes that report their runtime handlers, and do not have this one."""
+        return self._having.get(("handler", None), 0) & ~self._having.get(("handler", handler), 0)
+
     def updated(self, nodes: Mapping[str, Node]) -> "NodeIndex":
         """An index of `nodes`. Only those that differ from this index's are indexed anew."""
         index = NodeIndex()
@@ -69,6 +73,8 @@ def _traits(name: str, node: Node) -> Iterator[Hashable]:
     yield "name", name
     yield from (("resource", resource) for resource in node.shape.resources)
     yield from (("taint", taint) for taint in set(node.shape.taints))
+    if node.shape.handlers:
+        yield from (("handler", handler) for handler in (None, *node.shape.handlers))
     for key, value in node.labels:
         yield "label", key, value
         yield "label", key, None

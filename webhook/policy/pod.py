@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 
 VISIBLE_DEVICES = "NVIDIA_VISIBLE_DEVICES"
+CUDA_VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
 DRIVER_CAPABILITIES = "NVIDIA_DRIVER_CAPABILITIES"
 NO_DEVICES = ("void", "none", "")  # the values of NVIDIA_VISIBLE_DEVICES that expose no GPU
 DEVICE_LIST_FOLDER = "nvidia-container-devices"  # under /var/run; the NVIDIA runtime can read mounts there as GPU names
@@ -89,6 +90,11 @@ def names_devices(container: ContainerSpec) -> bool:
     """Whether the container's own NVIDIA_VISIBLE_DEVICES may expose a GPU."""
     entry = variable(container, VISIBLE_DEVICES)
     return entry is not None and literal(entry) not in NO_DEVICES
+
+
+def is_gpu_index(word: str, count: int) -> bool:
+    """Whether a word of CUDA_VISIBLE_DEVICES names one of `count` GPUs by its number."""
+    return word.isascii() and word.isdigit() and len(word) < 10 and int(word) < count
 
 
 def refers_to(container: ContainerSpec, name: str) -> bool:

@@ -10,7 +10,7 @@ from webhook.policy.config import Pool
 from webhook.policy.context import Context
 from webhook.policy.facts import RuntimeClass
 from webhook.policy.node_index import NodeSet
-from webhook.policy.rules.gpu_nodes import dra_may_serve, suitable_nodes, usable_nodes
+from webhook.policy.rules.gpu_nodes import addable_tolerations, dra_may_serve, suitable_nodes, usable_nodes
 from webhook.policy.scheduling import barred_nodes, nodes_with, required_terms
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class _Candidate:
     def _tolerations_in(self, pool: Pool) -> Iterable[Toleration]:
         policy = pool.applied_to(self._context.policy)
         yield from self._spec.get("tolerations") or ()
-        yield from (toleration.as_json for toleration in policy.tolerations)
+        yield from (toleration.as_json for toleration in addable_tolerations(self._spec, policy, self._context.facts))
         if known := self._context.facts.runtime_classes.get(policy.runtime_class_name):
             yield from known.tolerations
 

@@ -10,6 +10,7 @@ from typing import Any
 from webhook.policy.editor import KEYS, Editor, Slot
 from webhook.policy.leftovers import Leftovers, find_leftovers
 from webhook.policy.pod import Json, containers_of
+from webhook.policy.rules.probe.delivery import evictable_volumes
 from webhook.policy.shape import InvalidPodError, check_shape
 
 _MAY_GROW = "tolerations"  # an update may add to this list, so the rest of it need not be unchanged
@@ -32,6 +33,9 @@ def restore(pod: Any, old_pod: Any) -> list[Json]:
             new.set_all({slot: old.get(slot) for slot, authored in ours.items() if new.get(slot) == authored})
         elif _only_ours_differ(new, old, ours):
             new.set_whole(container, field, _list_in(old, container, field))  # whole, since the order counts too
+    if new.patch:  # apply has then also put back the author's own list of evictable volumes
+        for key, value in evictable_volumes(pod, new.spec).items():
+            new.set_metadata("annotations", key, value)
     return new.patch
 
 

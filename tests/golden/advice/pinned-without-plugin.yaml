@@ -24,13 +24,27 @@ findings:
   severity: warning
   pointer: /spec/containers/0/env/0
   message: container "app" sets NVIDIA_VISIBLE_DEVICES but is allocated no GPU, so the scheduler does not know that it uses one; request a GPU resource
-- code: probe-unrequested-gpu
+- code: probe-loader-hook
   severity: info
   pointer: /spec/containers/0
-  message: 'no probe: the pod requests no GPU that an init container could share'
+  message: nothing checks that the GPU of container "app" works; set LD_AUDIT, so that the probe runs before its image's entrypoint
+- code: probe-warns-only
+  severity: info
+  pointer: /spec/containers/0
+  message: container "app" may be allocated no GPU, so a failed probe only warns
+- code: probe-delivery
+  severity: info
+  pointer: /spec/containers/0
+  message: the probe's files are not in the pod's images; injected the init container "cuda-probe", which copies them in and asks for no GPU
 - code: node-lacks-gpu
   severity: warning
   pointer: /spec/nodeName
   message: the pod is pinned to the node "no-plugin", which offers no nvidia.com/gpu, so it will be allocated no GPU; name a GPU node, or leave the choice to the scheduler
 denied: false
-changes: []
+changes:
+- {"field": "initContainers", "now": {"name": "cuda-probe", "args": ["--deliver-only", "--deliver-to", "/.gpu-admission"], "resources": {}}}
+- {"field": "volumes", "now": {"name": "cuda-probe-files", "emptyDir": {"sizeLimit": "61Mi"}}}
+- {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}
+- {"container": "app", "field": "env", "now": {"name": "GPU_ADMISSION_HOOK", "value": "--timeout 120 --on-failure warn --termination-log /dev/termination-log"}}
+- {"container": "app", "field": "env", "now": {"name": "LD_AUDIT", "value": "/.gpu-admission/loader-hook.so"}}
+- {"container": "app", "field": "volumeMounts", "now": {"name": "cuda-probe-files", "mountPath": "/.gpu-admission", "readOnly": true}}

@@ -23,11 +23,19 @@ findings:
   severity: warning
   pointer: /metadata/annotations/gpu-admission~1skip
   message: 'the annotation gpu-admission/skip has no effect here, since the cluster''s config sets podOverrides: false; remove it'
-- code: probe-init
+- code: probe-loader-hook
   severity: info
   pointer: /spec/containers/0
-  message: nothing checks that the GPU of container "app" works; injected the init container "cuda-probe"
+  message: nothing checks that the GPU of container "app" works; set LD_AUDIT, so that the probe runs before its image's entrypoint
+- code: probe-delivery
+  severity: info
+  pointer: /spec/containers/0
+  message: the probe's files are not in the pod's images; injected the init container "cuda-probe", which copies them in and asks for no GPU
 denied: false
 changes:
-- {"field": "initContainers", "now": {"name": "cuda-probe", "resources": {"limits": {"nvidia.com/gpu": 1}}}}
+- {"field": "initContainers", "now": {"name": "cuda-probe", "args": ["--deliver-only", "--deliver-to", "/.gpu-admission"], "resources": {}}}
+- {"field": "volumes", "now": {"name": "cuda-probe-files", "emptyDir": {"sizeLimit": "61Mi"}}}
 - {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}
+- {"container": "app", "field": "env", "now": {"name": "GPU_ADMISSION_HOOK", "value": "--timeout 120 --on-failure fail --termination-log /dev/termination-log"}}
+- {"container": "app", "field": "env", "now": {"name": "LD_AUDIT", "value": "/.gpu-admission/loader-hook.so"}}
+- {"container": "app", "field": "volumeMounts", "now": {"name": "cuda-probe-files", "mountPath": "/.gpu-admission", "readOnly": true}}

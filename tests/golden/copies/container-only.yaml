@@ -1,5 +1,6 @@
 # A copy without our volume and marks gets the volume back.
 rules: [visible-devices, driver-capabilities, probe]
+config: {probe: {placement: init}}
 pod:
   apiVersion: v1
   kind: Pod
@@ -68,5 +69,5 @@ findings:
   message: nothing checks that the GPU of container "app" works; injected the init container "cuda-probe"
 denied: false
 changes:
-- {"field": "initContainers", "was": {"name": "cuda-probe"}, "now": {"name": "cuda-probe", "env": [{"name": "NODE_NAME", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "spec.nodeName"}}}, {"name": "NVIDIA_DRIVER_CAPABILITIES", "value": "compute,utility,video,graphics"}, {"name": "GPU_ADMISSION_STATED_CAPABILITIES", "value": "compute,utility,video,graphics"}], "resources": {"limits": {"nvidia.com/gpu": 1}}}}
+- {"field": "initContainers", "was": {"name": "cuda-probe"}, "now": {"name": "cuda-probe", "args": ["--timeout", "120", "--on-failure", "fail", "--termination-log", "/dev/termination-log"], "env": [{"name": "NODE_NAME", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "spec.nodeName"}}}, {"name": "NVIDIA_DRIVER_CAPABILITIES", "value": "compute,utility,video,graphics"}, {"name": "GPU_ADMISSION_STATED_CAPABILITIES", "value": "compute,utility,video,graphics"}], "resources": {"limits": {"nvidia.com/gpu": 1}}}}
 - {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}

@@ -1,5 +1,6 @@
 # A helper that now asks for a GPU loses our void.
 rules: [visible-devices, driver-capabilities, probe]
+config: {probe: {placement: init}}
 pod:
   apiVersion: v1
   kind: Pod

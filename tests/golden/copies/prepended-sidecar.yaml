@@ -95,13 +95,22 @@ findings:
   severity: info
   pointer: /spec/containers/0
   message: container "app" does not set NVIDIA_DRIVER_CAPABILITIES; set "compute,utility,video,graphics"
-- code: probe-init
+- code: probe-loader-hook
   severity: info
   pointer: /spec/containers/0
-  message: nothing checks that the GPU of container "app" works; injected the init container "cuda-probe"
+  message: nothing checks that the GPU of container "app" works; set LD_AUDIT, so that the probe runs before its image's entrypoint
+- code: probe-delivery
+  severity: info
+  pointer: /spec/containers/0
+  message: the probe's files are not in the pod's images; injected the init container "cuda-probe", which copies them in and asks for no GPU
 denied: false
 patch:
 - {"op": "add", "path": "/spec/initContainers/0/env", "value": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}]}
+- {"op": "add", "path": "/spec/containers/0/env/-", "value": {"name": "GPU_ADMISSION_HOOK", "value": "--timeout 120 --on-failure fail --termination-log /dev/termination-log"}}
+- {"op": "add", "path": "/spec/volumes/-", "value": {"name": "cuda-probe-files", "emptyDir": {"sizeLimit": "61Mi"}}}
+- {"op": "add", "path": "/spec/containers/0/volumeMounts", "value": [{"name": "cuda-probe-files", "mountPath": "/.gpu-admission", "readOnly": true}]}
+- {"op": "add", "path": "/spec/containers/0/env/-", "value": {"name": "LD_AUDIT", "value": "/.gpu-admission/loader-hook.so"}}
 - {"op": "remove", "path": "/spec/initContainers/1"}
-- {"op": "add", "path": "/spec/initContainers/0", "value": {"name": "cuda-probe", "image": "example.com/probe:1", "imagePullPolicy": "IfNotPresent", "command": ["python", "-m", "webhook.probe"], "args": ["--timeout", "120", "--on-failure", "fail", "--termination-log", "/dev/termination-log"], "env": [{"name": "NODE_NAME", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "spec.nodeName"}}}, {"name": "NVIDIA_DRIVER_CAPABILITIES", "value": "compute,utility,video,graphics"}], "resources": {"limits": {"nvidia.com/gpu": 1}}, "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true, "runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}}, "volumeMounts": [{"name": "cuda-probe-no-token", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true}]}}
-- {"op": "add", "path": "/metadata/annotations/gpu-admission~1changes", "value": "{\"changes\":[{\"container\":\"helper\",\"field\":\"env\",\"set\":{\"name\":\"NVIDIA_VISIBLE_DEVICES\",\"value\":\"void\"}},{\"field\":\"runtimeClassName\",\"set\":\"nvidia\"},{\"field\":\"tolerations\",\"set\":{\"key\":\"nvidia.com/gpu\",\"operator\":\"Exists\",\"effect\":\"NoSchedule\"}},{\"container\":\"app\",\"field\":\"env\",\"set\":{\"name\":\"NVIDIA_DRIVER_CAPABILITIES\",\"value\":\"compute,utility,video,graphics\"}},{\"field\":\"volumes\",\"set\":{\"name\":\"cuda-probe-no-token\"}},{\"field\":\"initContainers\",\"set\":{\"name\":\"cuda-probe\"}}],\"note\":\"the device plugin supplies NVIDIA_VISIBLE_DEVICES to GPU containers\"}"}
+- {"op": "add", "path": "/spec/initContainers/0", "value": {"name": "cuda-probe", "image": "example.com/probe:1", "imagePullPolicy": "IfNotPresent", "command": ["python", "-m", "webhook.probe"], "args": ["--deliver-only", "--deliver-to", "/.gpu-admission"], "env": [{"name": "NODE_NAME", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "spec.nodeName"}}}, {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}], "resources": {}, "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true, "runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}}, "volumeMounts": [{"name": "cuda-probe-no-token", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true}, {"name": "cuda-probe-files", "mountPath": "/.gpu-admission"}]}}
+- {"op": "add", "path": "/metadata/annotations/gpu-admission~1changes", "value": "{\"changes\":[{\"container\":\"helper\",\"field\":\"env\",\"set\":{\"name\":\"NVIDIA_VISIBLE_DEVICES\",\"value\":\"void\"}},{\"field\":\"runtimeClassName\",\"set\":\"nvidia\"},{\"field\":\"tolerations\",\"set\":{\"key\":\"nvidia.com/gpu\",\"operator\":\"Exists\",\"effect\":\"NoSchedule\"}},{\"container\":\"app\",\"field\":\"env\",\"set\":{\"name\":\"NVIDIA_DRIVER_CAPABILITIES\",\"value\":\"compute,utility,video,graphics\"}},{\"container\":\"app\",\"field\":\"env\",\"set\":{\"name\":\"GPU_ADMISSION_HOOK\",\"value\":\"--timeout 120 --on-failure fail --termination-log /dev/termination-log\"}},{\"field\":\"volumes\",\"set\":{\"name\":\"cuda-probe-files\"}},{\"container\":\"app\",\"field\":\"volumeMounts\",\"set\":{\"name\":\"cuda-probe-files\",\"mountPath\":\"/.gpu-admission\",\"readOnly\":true}},{\"container\":\"app\",\"field\":\"env\",\"set\":{\"name\":\"LD_AUDIT\",\"value\":\"/.gpu-admission/loader-hook.so\"}},{\"field\":\"volumes\",\"set\":{\"name\":\"cuda-probe-no-token\"}},{\"field\":\"initContainers\",\"set\":{\"name\":\"cuda-probe\"}}],\"note\":\"the device plugin supplies NVIDIA_VISIBLE_DEVICES to GPU containers\"}"}
+- {"op": "add", "path": "/metadata/annotations/cluster-autoscaler.kubernetes.io~1safe-to-evict-local-volumes", "value": "cuda-probe-files"}

@@ -1,5 +1,6 @@
 # A probe from an older version is rebuilt.
 rules: [visible-devices, driver-capabilities, probe]
+config: {probe: {placement: init}}
 pod:
   apiVersion: v1
   kind: Pod
@@ -85,4 +86,4 @@ findings:
   message: nothing checks that the GPU of container "app" works; injected the init container "cuda-probe"
 denied: false
 changes:
-- {"field": "initContainers", "was": {"name": "cuda-probe"}, "now": {"name": "cuda-probe", "resources": {"limits": {"nvidia.com/gpu": 1}}}}
+- {"field": "initContainers", "was": {"name": "cuda-probe"}, "now": {"name": "cuda-probe", "args": ["--timeout", "120", "--on-failure", "fail", "--termination-log", "/dev/termination-log"], "resources": {"limits": {"nvidia.com/gpu": 1}}}}

@@ -1,5 +1,6 @@
 # A copy without the probe gets it back, and no second volume.
 rules: [visible-devices, driver-capabilities, probe]
+config: {probe: {placement: init}}
 pod:
   apiVersion: v1
   kind: Pod
@@ -46,4 +47,4 @@ findings:
   message: nothing checks that the GPU of container "app" works; injected the init container "cuda-probe"
 denied: false
 changes:
-- {"field": "initContainers", "now": {"name": "cuda-probe", "resources": {"limits": {"nvidia.com/gpu": 1}}}}
+- {"field": "initContainers", "now": {"name": "cuda-probe", "args": ["--timeout", "120", "--on-failure", "fail", "--termination-log", "/dev/termination-log"], "resources": {"limits": {"nvidia.com/gpu": 1}}}}

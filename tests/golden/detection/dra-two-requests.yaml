@@ -24,10 +24,6 @@ pod:
 ---
 # Expected. UPDATE_GOLDEN=1 rewrites what follows.
 findings:
-- code: visible-devices-void
-  severity: info
-  pointer: /spec/containers/0
-  message: container "network" is allocated no GPU, but a CUDA image would get them all; set NVIDIA_VISIBLE_DEVICES=void
 - code: runtime-class-not-needed
   severity: info
   pointer: /spec/runtimeClassName
@@ -38,6 +34,5 @@ findings:
   message: nothing checks that the GPU of container "train" works; injected the init container "cuda-probe"
 denied: false
 changes:
-- {"field": "initContainers", "now": {"name": "cuda-probe", "resources": {"claims": [{"name": "both", "request": "gpu"}]}}}
+- {"field": "initContainers", "now": {"name": "cuda-probe", "args": ["--timeout", "120", "--on-failure", "fail", "--termination-log", "/dev/termination-log"], "resources": {"claims": [{"name": "both", "request": "gpu"}]}}}
 - {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}
-- {"container": "network", "field": "env", "now": {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}}

@@ -1,6 +1,7 @@
 # The variable alone is kept under allow, with no probe.
 rules: [visible-devices, runtime-class, probe]
 config:
+  probe: {placement: init}
   unrequestedGpus: allow
 pod:
   apiVersion: v1

@@ -1,6 +1,6 @@
 # Under hide, a resource that the pinned node lacks spares nothing, not even the probe.
 rules: [visible-devices, probe, advice]
-config: {unrequestedGpus: hide}
+config: {probe: {placement: init}, unrequestedGpus: hide}
 facts:
   nodes:
     a:

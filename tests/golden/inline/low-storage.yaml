@@ -14,6 +14,6 @@ findings:
 - code: probe-low-storage
   severity: info
   pointer: /spec/containers/0
-  message: 'no probe in container "train": the pod''s ephemeral-storage limit is under the 61Mi that its files may need'
+  message: 'no probe in container "train": the pod''s ephemeral-storage limit is under 1Gi, and the probe''s files could push it over'
 denied: false
 changes: []

@@ -26,7 +26,7 @@ findings:
   message: the probe's files are not in the pod's images; injected the init container "cuda-probe", which copies them in and asks for no GPU
 denied: false
 changes:
-- {"field": "initContainers", "now": {"name": "cuda-probe", "args": ["--deliver-only", "--deliver-to", "/.gpu-admission-2"], "env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}], "resources": {}, "volumeMounts": [{"name": "cuda-probe-files-2", "mountPath": "/.gpu-admission-2"}, {"name": "cuda-probe-no-token", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true}]}}
+- {"field": "initContainers", "now": {"name": "cuda-probe", "args": ["--deliver-only", "--deliver-to", "/.gpu-admission-2"], "resources": {}, "volumeMounts": [{"name": "cuda-probe-files-2", "mountPath": "/.gpu-admission-2"}, {"name": "cuda-probe-no-token", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true}]}}
 - {"field": "volumes", "now": {"name": "cuda-probe-files-2", "emptyDir": {"sizeLimit": "61Mi"}}}
 - {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}
 - {"container": "train", "field": "command", "was": ["train"], "now": ["/.gpu-admission-2/launch", "--timeout", "120", "--on-failure", "fail", "--termination-log", "/dev/termination-log", "--", "train"]}

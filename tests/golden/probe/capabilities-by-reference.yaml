@@ -1,5 +1,6 @@
 # Capabilities that only the kubelet will know may lack compute, so the probe only warns.
 rules: [probe]
+config: {probe: {placement: init}}
 pod:
   metadata: {name: example}
   spec:

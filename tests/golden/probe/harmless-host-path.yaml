@@ -1,5 +1,6 @@
 # The host's time zone holds no driver, so the probe can still fail the pod.
 rules: [probe]
+config: {probe: {placement: init}}
 pod:
   metadata: {name: example}
   spec:
@@ -22,5 +23,5 @@ findings:
   message: nothing checks that the GPU of container "app" works; injected the init container "cuda-probe"
 denied: false
 changes:
-- {"field": "initContainers", "now": {"name": "cuda-probe", "resources": {"limits": {"nvidia.com/gpu": 1}}}}
+- {"field": "initContainers", "now": {"name": "cuda-probe", "args": ["--timeout", "120", "--on-failure", "fail", "--termination-log", "/dev/termination-log"], "resources": {"limits": {"nvidia.com/gpu": 1}}}}
 - {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}

@@ -1,5 +1,6 @@
 # The probe copies the largest container: whole GPUs first, the first on a tie.
 rules: [probe]
+config: {probe: {placement: init}}
 pod:
   apiVersion: v1
   kind: Pod
@@ -32,5 +33,5 @@ findings:
   message: nothing checks that the GPU of container "app" works; injected the init container "cuda-probe"
 denied: false
 changes:
-- {"field": "initContainers", "now": {"name": "cuda-probe", "resources": {"limits": {"nvidia.com/gpu": 1, "memory": "1Gi"}}}}
+- {"field": "initContainers", "now": {"name": "cuda-probe", "args": ["--timeout", "120", "--on-failure", "fail", "--termination-log", "/dev/termination-log"], "resources": {"limits": {"nvidia.com/gpu": 1, "memory": "1Gi"}}}}
 - {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}

@@ -1,5 +1,6 @@
 # The probe stays out of a limit that could not hold it.
 rules: [probe]
+config: {probe: {placement: init}}
 pod:
   apiVersion: v1
   kind: Pod

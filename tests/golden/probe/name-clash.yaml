@@ -1,5 +1,6 @@
 # The author's container and volume keep their names.
 rules: [probe]
+config: {probe: {placement: init}}
 pod:
   apiVersion: v1
   kind: Pod
@@ -24,5 +25,5 @@ findings:
   message: nothing checks that the GPU of container "cuda-probe" works; injected the init container "cuda-probe-2"
 denied: false
 changes:
-- {"field": "initContainers", "now": {"name": "cuda-probe-2", "resources": {"limits": {"nvidia.com/gpu": 1}}, "volumeMounts": [{"name": "cuda-probe-no-token-2", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true}]}}
+- {"field": "initContainers", "now": {"name": "cuda-probe-2", "args": ["--timeout", "120", "--on-failure", "fail", "--termination-log", "/dev/termination-log"], "resources": {"limits": {"nvidia.com/gpu": 1}}, "volumeMounts": [{"name": "cuda-probe-no-token-2", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true}]}}
 - {"field": "volumes", "now": {"name": "cuda-probe-no-token-2", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}

@@ -1,5 +1,6 @@
 # The probe runs as the container's own user and group.
 rules: [probe]
+config: {probe: {placement: init}}
 pod:
   metadata: {name: example}
   spec:
@@ -19,5 +20,5 @@ findings:
   message: nothing checks that the GPU of container "app" works; injected the init container "cuda-probe"
 denied: false
 changes:
-- {"field": "initContainers", "now": {"name": "cuda-probe", "resources": {"limits": {"nvidia.com/gpu": 1}}, "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true, "runAsNonRoot": true, "runAsUser": 1234, "runAsGroup": 44, "seccompProfile": {"type": "RuntimeDefault"}}}}
+- {"field": "initContainers", "now": {"name": "cuda-probe", "args": ["--timeout", "120", "--on-failure", "fail", "--termination-log", "/dev/termination-log"], "resources": {"limits": {"nvidia.com/gpu": 1}}, "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true, "runAsNonRoot": true, "runAsUser": 1234, "runAsGroup": 44, "seccompProfile": {"type": "RuntimeDefault"}}}}
 - {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}

@@ -1,5 +1,6 @@
 # The probe does not inherit uid 0.
 rules: [probe]
+config: {probe: {placement: init}}
 pod:
   apiVersion: v1
   kind: Pod
@@ -24,4 +25,4 @@ findings:
   message: nothing checks that the GPU of container "app" works; injected the init container "cuda-probe"
 denied: false
 changes:
-- {"field": "initContainers", "now": {"name": "cuda-probe", "resources": {"limits": {"nvidia.com/gpu": 1}}, "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true, "runAsNonRoot": true, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}}, "volumeMounts": null}}
+- {"field": "initContainers", "now": {"name": "cuda-probe", "args": ["--timeout", "120", "--on-failure", "fail", "--termination-log", "/dev/termination-log"], "resources": {"limits": {"nvidia.com/gpu": 1}}, "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true, "runAsNonRoot": true, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}}, "volumeMounts": null}}

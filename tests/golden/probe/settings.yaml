@@ -2,6 +2,7 @@
 rules: [probe]
 config:
   probe:
+    placement: init
     image: example.com/probe:1
     imagePullSecrets:
     - pull

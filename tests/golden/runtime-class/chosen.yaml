@@ -24,15 +24,9 @@ findings:
   severity: info
   pointer: /spec/runtimeClassName
   message: the runtime class "kata" is not NVIDIA's and may refuse a capability; left NVIDIA_DRIVER_CAPABILITIES alone
-- code: probe-init
+- code: probe-other-runtime
   severity: info
-  pointer: /spec/containers/0
-  message: nothing checks that the GPU of container "app" works; injected the init container "cuda-probe"
-- code: probe-warns-only
-  severity: info
-  pointer: /spec/containers/0
-  message: container "app" runs under another runtime, so a failed probe only warns
+  pointer: /spec/runtimeClassName
+  message: 'no probe in container "app": the runtime class "kata" has its own ways of passing a GPU in; annotate the pod with gpu-admission/probe: init for a probe that only warns'
 denied: false
-changes:
-- {"field": "initContainers", "now": {"name": "cuda-probe", "args": ["--timeout", "120", "--on-failure", "warn", "--termination-log", "/dev/termination-log"], "env": [{"name": "NODE_NAME", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "spec.nodeName"}}}, {"name": "NVIDIA_DRIVER_CAPABILITIES", "value": "compute,utility"}], "resources": {"limits": {"nvidia.com/gpu": 1}}}}
-- {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}
+changes: []

@@ -27,4 +27,5 @@ findings:
   message: container "app" mounts its own volume at /dev/shm, which hides the one that it must share with the MPS daemon on nodes that it may land on, so CUDA can fail to start, as with error 205 or 805; remove that mount, since MPS brings its own /dev/shm, or select nodes without MPS
 denied: false
 changes:
+- {"field": "volumes", "now": {"name": "cuda-probe-files", "emptyDir": {"sizeLimit": "61Mi"}}}
 - {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}

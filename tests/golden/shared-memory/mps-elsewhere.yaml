@@ -28,5 +28,6 @@ findings:
 denied: false
 changes:
 - {"field": "volumes", "now": {"name": "gpu-shared-memory", "emptyDir": {"medium": "Memory"}}}
+- {"field": "volumes", "now": {"name": "cuda-probe-files", "emptyDir": {"sizeLimit": "61Mi"}}}
 - {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}
 - {"container": "app", "field": "volumeMounts", "now": {"name": "gpu-shared-memory", "mountPath": "/dev/shm"}}

@@ -18,4 +18,5 @@ findings:
   message: 'sharedMemory: mount skips a pod with one GPU, so its /dev/shm is 64 MiB, which data loaders can overflow; if it uses them, and not MPS, mount an emptyDir with medium: Memory there'
 denied: false
 changes:
+- {"field": "volumes", "now": {"name": "cuda-probe-files", "emptyDir": {"sizeLimit": "61Mi"}}}
 - {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}

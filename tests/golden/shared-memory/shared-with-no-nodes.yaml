@@ -22,4 +22,5 @@ findings:
   message: the pod may land on a node that shares GPUs through MPS, whose device plugin mounts /dev/shm itself; a volume there would hide that mount, so none was added; add one only if the pod selects other nodes
 denied: false
 changes:
+- {"field": "volumes", "now": {"name": "cuda-probe-files", "emptyDir": {"sizeLimit": "61Mi"}}}
 - {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}

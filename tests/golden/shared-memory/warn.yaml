@@ -21,4 +21,5 @@ findings:
   message: 'the pod has 2 GPUs but the default /dev/shm of 64 MiB, which is too small for NCCL; mount an emptyDir with medium: Memory there'
 denied: false
 changes:
+- {"field": "volumes", "now": {"name": "cuda-probe-files", "emptyDir": {"sizeLimit": "61Mi"}}}
 - {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}

@@ -18,4 +18,5 @@ findings:
   message: 'container "app" starts data loader workers (num_workers 8), which pass batches through the default /dev/shm of 64 MiB, and die of a bus error when it is full; mount an emptyDir with medium: Memory there'
 denied: false
 changes:
+- {"field": "volumes", "now": {"name": "cuda-probe-files", "emptyDir": {"sizeLimit": "61Mi"}}}
 - {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}

@@ -1,4 +1,4 @@
-# A toleration of one value does not cover the others.
+# A toleration of one value may be how the pod keeps to its team's nodes, so it is not widened.
 rules: [tolerations]
 pod:
   apiVersion: v1
@@ -18,10 +18,9 @@ pod:
 ---
 # Expected. UPDATE_GOLDEN=1 rewrites what follows.
 findings:
-- code: toleration-missing
+- code: toleration-narrower
   severity: info
   pointer: /spec/tolerations
-  message: the pod does not tolerate the taint nvidia.com/gpu; added the toleration
+  message: the pod tolerates nvidia.com/gpu only in part, which may be how it picks its nodes; added no toleration
 denied: false
-changes:
-- {"field": "tolerations", "now": {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}}
+changes: []

@@ -23,6 +23,6 @@ findings:
 - code: visible-devices-referenced
   severity: warning
   pointer: /spec/containers/0/env/0
-  message: container "app" refers to $(NVIDIA_VISIBLE_DEVICES); left the variable alone, so it may see GPUs that it did not ask for; read the variable inside the container instead
+  message: container "app" refers to $(NVIDIA_VISIBLE_DEVICES); left NVIDIA_VISIBLE_DEVICES alone, so it may see GPUs that it did not ask for; read the variable inside the container instead
 denied: false
 changes: []

@@ -12,18 +12,24 @@ pod:
 ---
 # Expected. UPDATE_GOLDEN=1 rewrites what follows.
 findings:
+- code: probe-loader-hook
+  severity: info
+  pointer: /spec/containers/0
+  message: nothing checks that the GPU of container "train" works; set LD_AUDIT, so that the probe runs before its image's entrypoint
 - code: watch-added
   severity: info
   pointer: /spec/containers/0
   message: nothing would notice if container "train" lost its GPU; added a livenessProbe that reopens it
-- code: probe-init
+- code: probe-delivery
   severity: info
   pointer: /spec/containers/0
-  message: nothing checks that the GPU of container "train" works; injected the init container "cuda-probe"
+  message: the probe's files are not in the pod's images; injected the init container "cuda-probe", which copies them in and asks for no GPU
 denied: false
 changes:
-- {"field": "initContainers", "now": {"name": "cuda-probe", "args": ["--timeout", "120", "--on-failure", "fail", "--termination-log", "/dev/termination-log", "--deliver-to", "/.gpu-admission"], "resources": {"limits": {"nvidia.com/gpu": 1}}, "volumeMounts": [{"name": "cuda-probe-files", "mountPath": "/.gpu-admission"}, {"name": "cuda-probe-no-token", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true}]}}
+- {"field": "initContainers", "now": {"name": "cuda-probe", "args": ["--deliver-only", "--deliver-to", "/.gpu-admission"], "resources": {}}}
 - {"field": "volumes", "now": {"name": "cuda-probe-files", "emptyDir": {"sizeLimit": "61Mi"}}}
 - {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}
+- {"container": "train", "field": "env", "now": {"name": "GPU_ADMISSION_HOOK", "value": "--timeout 120 --on-failure fail --termination-log /dev/termination-log"}}
+- {"container": "train", "field": "env", "now": {"name": "LD_AUDIT", "value": "/.gpu-admission/loader-hook.so"}}
 - {"container": "train", "field": "livenessProbe", "now": {"exec": {"command": ["/.gpu-admission/launch", "--watch"]}, "timeoutSeconds": 30, "periodSeconds": 10, "successThreshold": 1, "failureThreshold": 2}}
 - {"container": "train", "field": "volumeMounts", "now": {"name": "cuda-probe-files", "mountPath": "/.gpu-admission", "readOnly": true}}

@@ -1,5 +1,6 @@
 # Under restartPolicy Always the watch is a liveness probe. One init container both probes and delivers.
 rules: [probe]
+config: {probe: {placement: init}}
 pod:
   apiVersion: v1
   kind: Pod

@@ -1,5 +1,6 @@
 # The API server refuses a health probe on a plain init container, so only the sidecar is watched.
 rules: [probe]
+config: {probe: {placement: init}}
 pod:
   apiVersion: v1
   kind: Pod

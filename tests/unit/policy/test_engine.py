@@ -20,6 +20,7 @@ from webhook.policy.shape import MOST_CONTAINERS
 
 CHANGES = "gpu-admission/changes"
 ALL = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}
+UNDER_INIT = {"probe": {"placement": "init"}}  # the record of a thousand wrapped containers would not fit
 HIDE = Config.model_validate({"unrequestedGpus": "hide"})
 PODS = [decide(case.pod, case.namespace, case.config, case.facts).pod for case in golden.cases()]
 
@@ -102,8 +103,9 @@ def crowded(count):
 
 
 def test_a_pod_at_the_limit_on_containers_is_patched_and_its_second_pass_agrees():
-    first = decide(crowded(MOST_CONTAINERS), "default", HIDE)
-    second = decide(first.pod, "default", HIDE)
+    config = Config.model_validate({"unrequestedGpus": "hide", **UNDER_INIT})
+    first = decide(crowded(MOST_CONTAINERS), "default", config)
+    second = decide(first.pod, "default", config)
     assert (bool(first.patch), second.patch, second.denials) == (True, [], [])
 
 
@@ -118,17 +120,16 @@ def test_past_the_limit_a_pod_is_left_alone_unread_or_denied_under_a_guard():
 
 
 def test_past_the_limit_nothing_is_restored():
-    stored = decide(crowded(MOST_CONTAINERS), "default", Config()).pod
+    stored = decide(crowded(MOST_CONTAINERS), "default", Config.model_validate(UNDER_INIT)).pod
     assert restore(crowded(MOST_CONTAINERS), stored)
     stored["spec"]["containers"].append(container("one-more"))
     assert restore(crowded(MOST_CONTAINERS), stored) == []
 
 
 def test_a_copy_keeps_one_delivery_volume_when_its_size_changes(monkeypatch):
-    inline = Config.model_validate({"probe": {"placement": "inline"}})
-    copy = decide(crowded(1), "default", inline).pod | {"metadata": {}}
-    monkeypatch.setattr(delivery, "NEEDS_MIB", 99)
-    volumes = checked(copy, inline).pod["spec"]["volumes"]
+    copy = decide(crowded(1), "default", Config()).pod | {"metadata": {}}
+    monkeypatch.setattr(delivery, "_SIZE_LIMIT", "99Mi")
+    volumes = checked(copy, Config()).pod["spec"]["volumes"]
     assert [each for each in volumes if "emptyDir" in each] == [
         {"name": "cuda-probe-files", "emptyDir": {"sizeLimit": "99Mi"}}
     ]

@@ -15,6 +15,7 @@ from webhook.policy.config import Config
 from webhook.policy.engine import decide
 from webhook.policy.facts import NO_CLUSTER, Facts, NodeShape, RuntimeClass, Taint
 from webhook.policy.node_index import Node
+from webhook.policy.options import PROBE
 from webhook.policy.scheduling import tolerates
 from webhook.workloads import read_documents
 
@@ -63,7 +64,7 @@ def test_a_class_with_a_selector_does_not_keep_a_pod_off_the_dra_nodes():
     "limits", [{GPU: "1"}, {BY_CLASS: "1"}, {"nvidia.com/mig-1g": "1", CLASS_RESOURCE + "nic": "1"}]
 )
 def test_the_probe_is_an_init_container_only_where_that_takes_no_second_device(limits):
-    subject = pod(container(resources={"limits": limits}, command=["train"]))
+    subject = pod(container(resources={"limits": limits}, command=["train"]), annotations={PROBE: "init"})
     before, since = decided(subject), decided(subject, replace(ONLY_DRA, minor_version=35))
     assert {"probe-would-take-second-device", "probe-inline"} <= {finding.code.name for finding in before.findings}
     assert not before.pod["spec"]["initContainers"][0]["resources"]
@@ -78,7 +79,7 @@ def test_a_pod_that_dra_may_serve_is_not_taken_to_be_in_the_device_plugins_pool(
 
 
 def test_a_pod_pinned_to_a_device_plugins_node_is_patched_as_ever():
-    assert {"probe-init", "runtime-class-missing"} <= codes(gpu_pod(nodeName="l4"), with_plugin())
+    assert {"probe-loader-hook", "runtime-class-missing"} <= codes(gpu_pod(nodeName="l4"), with_plugin())
 
 
 def test_a_pinned_pod_is_told_that_dra_needs_the_scheduler():

@@ -9,11 +9,18 @@ from webhook.policy.context import Context, Rule
 from webhook.policy.demand import Container
 from webhook.policy.editor import Editor
 from webhook.policy.findings import Finding, code
-from webhook.policy.pod import DRIVER_CAPABILITIES, is_privileged, limits_of, literal, variable
+from webhook.policy.pod import (
+    CUDA_VISIBLE_DEVICES,
+    DRIVER_CAPABILITIES,
+    is_gpu_index,
+    is_privileged,
+    limits_of,
+    literal,
+    variable,
+)
 from webhook.policy.rules.driver_capabilities import stated_capabilities
 from webhook.text import did_you_mean
 
-_CUDA_VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
 _CAPABILITIES = get_args(Capability)
 _HAMI_RESOURCES = ("nvidia.com/gpumem", "nvidia.com/gpucores")
 
@@ -40,18 +47,18 @@ UNKNOWN_CAPABILITY = code(
 HIDES_ALLOCATION = code(
     "cuda-visible-devices-hides",
     "warning",
-    f'container "{{container}}" sets {_CUDA_VISIBLE_DEVICES}="{{value}}", which leaves CUDA {{visible}} of the '
+    f'container "{{container}}" sets {CUDA_VISIBLE_DEVICES}="{{value}}", which leaves CUDA {{visible}} of the '
     "{count} it asked for",
     fix="remove it: a container's GPUs are numbered from 0",
 )
 
 
-def advise_on_containers(_: Editor, context: Context) -> Iterator[Finding]:
+def advise_on_containers(pod: Editor, context: Context) -> Iterator[Finding]:
     for container in context.demand.gpu_containers:
         if is_privileged(container.spec):
             yield from _privileged(container)
         yield from _unknown_capability(container)
-        yield from _hidden_allocation(container)
+        yield from _hidden_allocation(pod, container)
 
 
 def _privileged(container: Container) -> Iterator[Finding]:
@@ -68,22 +75,18 @@ def _unknown_capability(container: Container) -> Iterator[Finding]:
         yield UNKNOWN_CAPABILITY.at(pointer, container=container.name, word=unknown[0], hint=hint)
 
 
-def _hidden_allocation(container: Container) -> Iterator[Finding]:
-    entry = variable(container.spec, _CUDA_VISIBLE_DEVICES)
+def _hidden_allocation(pod: Editor, container: Container) -> Iterator[Finding]:
+    entry = variable(pod.container(container.name), CUDA_VISIBLE_DEVICES)
     value = None if entry is None else literal(entry)
     if value is None or any(sign in value for sign in ("$(", "GPU-", "MIG-")):
         return  # only the node knows which GPUs these refer to
     count = sum(container.gpus.values())
     # CUDA reads the list up to the first index that names no device.
-    indexes = takewhile(lambda word: _is_index(word, count), map(str.strip, value.split(",")))
+    indexes = takewhile(lambda word: is_gpu_index(word, count), map(str.strip, value.split(",")))
     visible = len(set(map(int, indexes)))
     if visible < count:
-        pointer = container.pointer_to_variable(_CUDA_VISIBLE_DEVICES)
+        pointer = container.pointer_to_variable(CUDA_VISIBLE_DEVICES)
         yield HIDES_ALLOCATION.at(pointer, container=container.name, value=value, visible=visible, count=count)
-
-
-def _is_index(word: str, count: int) -> bool:
-    return word.isascii() and word.isdigit() and len(word) < 10 and int(word) < count
 
 
 RULE = Rule("advice", advise_on_containers)

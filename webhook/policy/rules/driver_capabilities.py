@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from webhook.kube.containers import ContainerSpec
 
 ESSENTIAL = ("compute", "utility")  # also the runtime's default, for an empty value
+_DISPLAY_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY")
+_X11_SOCKETS = "/.X11-unix"
 
 MISSING = code(
     "capabilities-missing",
@@ -38,6 +40,11 @@ INDIRECT = code(
     "capabilities-indirect",
     "info",
     f'container "{{container}}" may get {DRIVER_CAPABILITIES} from a reference or envFrom; left it alone',
+)
+DISPLAY = code(
+    "capabilities-display",
+    "info",
+    f'container "{{container}}" uses a display, which our list could take from it; left {DRIVER_CAPABILITIES} alone',
 )
 OTHER_RUNTIME = code(
     "capabilities-other-runtime",
@@ -59,7 +66,9 @@ def set_capabilities(pod: Editor, context: Context) -> Iterator[Finding]:
 def _set_on(pod: Editor, container: Container, configured: str) -> Iterator[Finding]:
     pointer = container.pointer_to_variable(DRIVER_CAPABILITIES)
     words = stated_capabilities(container.spec)
-    if words is None:
+    if _uses_a_display(container.spec):
+        yield DISPLAY.at(pointer, container=container.name)
+    elif words is None:
         if variable(container.spec, DRIVER_CAPABILITIES) or may_import(container.spec, DRIVER_CAPABILITIES):
             yield INDIRECT.at(pointer, container=container.name)
         else:
@@ -68,6 +77,11 @@ def _set_on(pod: Editor, container: Container, configured: str) -> Iterator[Find
     elif words and "all" not in words and (missing := [word for word in ESSENTIAL if word not in words]):
         pod.set_variable(container.name, DRIVER_CAPABILITIES, ",".join(words + missing))
         yield INCOMPLETE.at(pointer, container=container.name, missing=" and ".join(missing))
+
+
+def _uses_a_display(container: ContainerSpec) -> bool:
+    paths = (mount["mountPath"] for mount in container.get("volumeMounts") or ())
+    return any(variable(container, name) for name in _DISPLAY_VARIABLES) or any(_X11_SOCKETS in path for path in paths)
 
 
 def stated_capabilities(container: ContainerSpec) -> list[str] | None:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import reduce
 from operator import and_, or_
 from typing import TYPE_CHECKING
 
 from webhook.kube.quantity import parse_quantity
+from webhook.policy.config import Policy, Toleration
 from webhook.policy.context import Context
 from webhook.policy.demand import Container, is_layer_resource
+from webhook.policy.facts import Facts
 from webhook.policy.node_index import NodeSet
 from webhook.policy.pod import limits_of
-from webhook.policy.scheduling import barred_nodes, selected_nodes
+from webhook.policy.scheduling import CONDITION_TAINT, barred_nodes, selected_nodes
 
 if TYPE_CHECKING:
     from webhook.kube.pods import PodSpec
@@ -59,8 +62,18 @@ def plugin_may_serve(container: Container, spec: PodSpec, context: Context) -> b
     return bool(offering and _tolerated(offering & selected_nodes(spec, index), spec, context))
 
 
+def addable_tolerations(spec: PodSpec, policy: Policy, facts: Facts) -> Sequence[Toleration]:
+    """The config's tolerations, bar those for a key that the author tolerates in a way of their own."""
+    if not (stated := spec.get("tolerations")):
+        return policy.tolerations
+    # The API server adds tolerations too: those of the runtime class, and those for a node that is not ready.
+    known = facts.runtime_classes.get(spec.get("runtimeClassName") or policy.runtime_class_name)
+    keys = {toleration.get("key") for toleration in stated if not (known and toleration in known.tolerations)}
+    return [ours for ours in policy.tolerations if ours.key not in keys or ours.key.startswith(CONDITION_TAINT)]
+
+
 def _tolerated(nodes: NodeSet, spec: PodSpec, context: Context) -> NodeSet:
     if spec.get("nodeName"):
         return nodes
-    tolerations = [*(spec.get("tolerations") or ()), *(ours.as_json for ours in context.policy.tolerations)]
-    return nodes & ~barred_nodes(tolerations, context.facts.node_index)
+    ours = (toleration.as_json for toleration in addable_tolerations(spec, context.policy, context.facts))
+    return nodes & ~barred_nodes([*(spec.get("tolerations") or ()), *ours], context.facts.node_index)

@@ -43,6 +43,12 @@ CONFLICT = code(
     _NOT_SET + "its node selector could keep the pod off GPU nodes that it can use now",
     fix="set the class in the pod if you want it, or have its selector match all those nodes",
 )
+NO_HANDLER = code(
+    "runtime-class-no-handler",
+    "warning",
+    _NOT_SET + 'a GPU node that the pod can use has no runtime handler "{handler}", and could not start it',
+    fix="add that handler to the node's container runtime, or give the class a selector or the node a pool",
+)
 WOULD_EXPOSE = code(
     "runtime-class-would-expose",
     "warning",
@@ -71,6 +77,13 @@ def set_runtime_class(pod: Editor, context: Context) -> Iterator[Finding]:
         yield MISSING.at(_POINTER, name=name)
 
 
+def will_set_class(pod: Editor, context: Context) -> bool:
+    name = context.policy.runtime_class_name
+    if not name or RULE.name in context.skipped or pod.spec.get("runtimeClassName"):
+        return False
+    return _reason_to_hold_back(pod, context, name) is None
+
+
 def _reason_to_hold_back(pod: Editor, context: Context, name: str) -> Finding | None:
     if not any(
         container.by_layer or container.by_variable or plugin_may_serve(container, pod.spec, context)
@@ -85,12 +98,16 @@ def _reason_to_hold_back(pod: Editor, context: Context, name: str) -> Finding | 
             return OVERHEAD.at(_POINTER, name=name)
         if known.node_selector and _takes_nodes_away(pod.spec, dict(known.node_selector), context):
             return CONFLICT.at(_POINTER, name=name)
+        if (lacking := context.facts.node_index.lacking_handler(known.handler)) and (
+            lacking & usable_nodes(pod.spec, context)
+        ):
+            return NO_HANDLER.at(_POINTER, name=name, handler=known.handler)
     is_guarded = context.policy.is_guarded
     for container in context.demand.containers:
         edited = pod.container(container.name)
         # On a node with no device plugin, the class is how a container gets the GPU that it asks for.
         may_have_gpus = container.is_allocated or container.by_variable if is_guarded else container.wants_gpu
-        if not (may_have_gpus or _is_voided(edited)):
+        if not (may_have_gpus or container.name in context.demand.voidable or _is_voided(edited)):
             return WOULD_EXPOSE.at(container.pointer, name=name, container=container.name)
         if container.is_allocated and _overrides_allocation(container, edited):
             return WOULD_WIDEN.at(container.pointer_to_variable(VISIBLE_DEVICES), name=name, container=container.name)

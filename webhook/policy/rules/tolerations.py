@@ -13,7 +13,7 @@ from webhook.policy.context import Context, Part, Rule
 from webhook.policy.editor import Editor
 from webhook.policy.facts import Taint
 from webhook.policy.findings import Finding, code
-from webhook.policy.rules.gpu_nodes import usable_nodes
+from webhook.policy.rules.gpu_nodes import addable_tolerations, usable_nodes
 from webhook.policy.scheduling import nodes_with, tolerates
 
 if TYPE_CHECKING:
@@ -27,14 +27,22 @@ MISSING = code(
     done="added the toleration",
 )
 PRESENT = code("toleration-present", "info", "the pod already tolerates the taint {key}")
+NARROWER = code(
+    "toleration-narrower",
+    "info",
+    "the pod tolerates {key} only in part, which may be how it picks its nodes; added no toleration",
+)
 
 _ANY = "*"  # stands for any value or effect: only a toleration that accepts them all matches it
 
 
 def add_tolerations(pod: Editor, context: Context) -> Iterator[Finding]:
+    addable = addable_tolerations(pod.spec, context.policy, context.facts)
     for toleration in context.policy.tolerations:
         if tolerates(pod.spec.get("tolerations") or (), _widest_taint(toleration)):
             yield PRESENT.at("/spec/tolerations", key=toleration.key)
+        elif toleration not in addable:
+            yield NARROWER.at("/spec/tolerations", key=toleration.key)
         else:
             pod.put("tolerations", toleration.as_json)
             yield MISSING.at("/spec/tolerations", key=toleration.key)

@@ -1,7 +1,8 @@
 """Each container sees the GPUs that it was allocated, and no others.
 
 NVIDIA_VISIBLE_DEVICES in a pod's `env` beats `envFrom`, which beats the device plugin, which beats the
-image. So a GPU container must not set it, and every other container must, since CUDA images bake in `all`.
+image. So a GPU container must not set it. CUDA images bake in `all`, so under the runtime class that we set every
+other container must. Where we set no class, a helper that sees the GPU does so without us, and may rely on it.
 """
 
 from collections.abc import Iterator
@@ -11,14 +12,17 @@ from webhook.policy.demand import Container, node_lacks
 from webhook.policy.editor import Change, Editor
 from webhook.policy.findings import Code, Finding, code
 from webhook.policy.pod import (
+    CUDA_VISIBLE_DEVICES,
     NO_DEVICES,
     VISIBLE_DEVICES,
+    is_gpu_index,
     literal,
     may_import,
     names_devices,
     refers_to,
     variable,
 )
+from webhook.policy.rules.runtime_class import will_set_class
 
 _SETS = f'container "{{container}}" sets {VISIBLE_DEVICES}'
 
@@ -29,6 +33,14 @@ REMOVED = code(
     "remove it",
     done="removed it",
     fix="remove the variable, which the device plugin supplies",
+)
+RENUMBERED = code(
+    "cuda-visible-devices-removed",
+    "warning",
+    f'container "{{container}}" sets {CUDA_VISIBLE_DEVICES}={{value}}, which names a GPU outside its allocation',
+    "remove it",
+    done="removed it",
+    fix="remove the variable: a container's GPUs are numbered from 0",
 )
 VOIDED = code(
     "visible-devices-void",
@@ -65,7 +77,7 @@ INDIRECT = code(
 REFERENCED = code(
     "visible-devices-referenced",
     "warning",
-    f'container "{{container}}" refers to $({VISIBLE_DEVICES}); left the variable alone, '
+    f'container "{{container}}" refers to $({{referenced}}); left {VISIBLE_DEVICES} alone, '
     "so it may see GPUs that it did not ask for",
     fix="read the variable inside the container instead",
 )
@@ -98,20 +110,40 @@ UNLISTED = code(
 )
 
 
-def confine_devices(pod: Editor, context: Context) -> Iterator[Finding]:
+def confine_devices(pod: Editor, context: Context, *, has_our_class: bool = False) -> Iterator[Finding]:
+    """`has_our_class` is for a running pod. For a new one, the rule for the runtime class is asked what it will do."""
     hide = context.policy.unrequested_gpus == "hide"
-    only_init_asks = all(container.role == "init" for container in context.demand.gpu_containers)
+    only_init_asks = not has_our_class and all(each.role == "init" for each in context.demand.gpu_containers)
+    helpers = context.demand.voidable
     for container in context.demand.containers:
         if container.is_allocated:
-            outcome = _leave_to_allocator(pod, container, context)
+            outcome = _leave_to_allocator(container, context)
         elif _may_have_a_renamed_gpu(pod, container, context):
             outcome = UNLISTED if hide or container.declines or context.demand.gpu_containers else None
         elif hide:
-            outcome = _hide(pod, container)
+            outcome = _hide(container)
         else:
-            outcome = _void_if_safe(pod, container, context, only_init_asks)
-        if outcome:
-            yield _finding(outcome, container)
+            outcome = _void_if_safe(container, context, only_init_asks)
+        if outcome is VOIDED and not (hide or container.declines or container.unbacked):
+            helpers[container.name] = container
+        elif outcome:
+            yield from _carry_out(outcome, pod, container)
+    if helpers and (has_our_class or will_set_class(pod, context)):
+        for container in helpers.values():
+            yield from _carry_out(VOIDED, pod, container)
+
+
+def _carry_out(outcome: Code, pod: Editor, container: Container) -> Iterator[Finding]:
+    yield _finding(outcome, container)
+    if outcome in (VOIDED, HIDDEN):
+        pod.set_variable(container.name, VISIBLE_DEVICES, "void")
+    elif outcome is REMOVED:
+        pod.set_variable(container.name, VISIBLE_DEVICES, None)
+        if value := _cuda_devices_outside_allocation(container):
+            pod.set_variable(container.name, CUDA_VISIBLE_DEVICES, None)
+            yield RENUMBERED.at(
+                container.pointer_to_variable(CUDA_VISIBLE_DEVICES), container=container.name, value=value
+            )
 
 
 def _may_have_a_renamed_gpu(pod: Editor, container: Container, context: Context) -> bool:
@@ -120,7 +152,7 @@ def _may_have_a_renamed_gpu(pod: Editor, container: Container, context: Context)
     return not (context.policy.is_guarded and node_lacks(pod.spec, container.unlisted, context.facts))
 
 
-def _leave_to_allocator(pod: Editor, container: Container, context: Context) -> Code | None:
+def _leave_to_allocator(container: Container, context: Context) -> Code | None:
     entry = variable(container.spec, VISIBLE_DEVICES)
     if container.by_layer and not (context.policy.is_guarded and _overrides_layer(container)):
         return LAYER_OWNED
@@ -130,12 +162,24 @@ def _leave_to_allocator(pod: Editor, container: Container, context: Context) -> 
         return INDIRECT
     if literal(entry) in NO_DEVICES:
         return None if container.has_only_claims else DISABLED  # the variable cannot hide a claim's GPUs
-    if refers_to(container.spec, VISIBLE_DEVICES):
+    if refers_to(container.spec, VISIBLE_DEVICES) or (
+        _cuda_devices_outside_allocation(container) and refers_to(container.spec, CUDA_VISIBLE_DEVICES)
+    ):
         return REFERENCED
     if literal(entry) != "all" and may_import(container.spec, VISIBLE_DEVICES):  # envFrom cannot widen `all`
         return UNDER_ENV_FROM
-    pod.set_variable(container.name, VISIBLE_DEVICES, None)
     return REMOVED
+
+
+def _cuda_devices_outside_allocation(container: Container) -> str | None:
+    """The container's CUDA_VISIBLE_DEVICES, if it was written for the node's GPUs and not for those it is allocated."""
+    value = literal(variable(container.spec, CUDA_VISIBLE_DEVICES) or {}) or ""
+    count = max(sum(container.gpus.values()), container.gpu_claims, 1)
+    for word in map(str.strip, value.split(",")):
+        # Nobody can know beforehand which UUID will be allocated.
+        if word.startswith(("GPU-", "MIG-")) or (word.isdigit() and not is_gpu_index(word, count)):
+            return value
+    return None
 
 
 def _overrides_layer(container: Container) -> bool:
@@ -144,15 +188,14 @@ def _overrides_layer(container: Container) -> bool:
     return names_devices(container.spec) and bool(container.gpu_resources or "configMapKeyRef" not in source)
 
 
-def _hide(pod: Editor, container: Container) -> Code | None:
+def _hide(container: Container) -> Code | None:
     asks = names_devices(container.spec)
     if variable(container.spec, VISIBLE_DEVICES) and not asks:
         return None
-    pod.set_variable(container.name, VISIBLE_DEVICES, "void")
     return HIDDEN if asks else VOIDED
 
 
-def _void_if_safe(pod: Editor, container: Container, context: Context, only_init_asks: bool) -> Code | None:
+def _void_if_safe(container: Container, context: Context, only_init_asks: bool) -> Code | None:
     demand, is_guarded = context.demand, context.policy.is_guarded
     if container.unknown_claims and not (is_guarded and names_devices(container.spec)):
         return UNKNOWN_CLAIM
@@ -164,10 +207,7 @@ def _void_if_safe(pod: Editor, container: Container, context: Context, only_init
         return None
     if not container.declines and only_init_asks:
         return INIT_ONLY
-    if refers_to(container.spec, VISIBLE_DEVICES):
-        return REFERENCED
-    pod.set_variable(container.name, VISIBLE_DEVICES, "void")
-    return VOIDED
+    return REFERENCED if refers_to(container.spec, VISIBLE_DEVICES) else VOIDED
 
 
 def _finding(outcome: Code, container: Container) -> Finding:
@@ -180,6 +220,7 @@ def _finding(outcome: Code, container: Container) -> Finding:
         exposed="every GPU on the node" if value == "all" else "those GPUs",
         asked=f"the {count} it asked for" if count else "those allocated to it",
         unlisted=container.unlisted,
+        referenced=VISIBLE_DEVICES if refers_to(container.spec, VISIBLE_DEVICES) else CUDA_VISIBLE_DEVICES,
         claim=", ".join(container.unknown_claims),
     )
 
@@ -189,4 +230,8 @@ def _removes_or_voids(change: Change) -> bool:
 
 
 _VARIABLE = variable_part(VISIBLE_DEVICES, REMOVED, VOIDED, HIDDEN, could_be_ours=_removes_or_voids)
-RULE = Rule("visible-devices", confine_devices, gpu_pods_only=False, writes=(_VARIABLE._replace(never_put_back=True),))
+_WRITES = (
+    _VARIABLE._replace(never_put_back=True),
+    variable_part(CUDA_VISIBLE_DEVICES, RENUMBERED, could_be_ours=lambda change: change.now is None),
+)
+RULE = Rule("visible-devices", confine_devices, gpu_pods_only=False, writes=_WRITES)

@@ -9,38 +9,34 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from webhook.policy.config import Probe
 from webhook.policy.editor import Editor, Slot
-from webhook.policy.pod import containers_of, unused_name
+from webhook.policy.pod import annotations_of, containers_of, unused_name
+from webhook.policy.rules.probe.timeout import timeout_for
 
 if TYPE_CHECKING:
     from webhook.kube.containers import ContainerSpec, Mount, Named
-    from webhook.kube.pods import PodSpec, Volume
+    from webhook.kube.pods import Pod, PodSpec, Volume
 
-NEEDS_MIB = 61  # about five times what is delivered
+_SIZE_LIMIT = "61Mi"  # about five times what is delivered
+_EVICTABLE = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 _VOLUME_NAME = "cuda-probe-files"
 _OUR_VOLUME_NAME = re.compile(_VOLUME_NAME + r"(-\d+)?")
 _DIRECTORY = "/.gpu-admission"
 DIRECTORY_PATTERN = re.escape(_DIRECTORY) + r"(-\d+)?"
 _OUR_DIRECTORY = re.compile(DIRECTORY_PATTERN)
 _LAUNCHER = re.compile(DIRECTORY_PATTERN + "/launch")
+_LAUNCHER_CALL = re.compile(DIRECTORY_PATTERN + r"/launch\W+--timeout\b")  # quoted or not
 _HEALTH_FIELDS: tuple[Literal["livenessProbe", "readinessProbe"], ...] = ("livenessProbe", "readinessProbe")
 
 
-def probe_flags(settings: Probe, termination_log: str, *, warn: bool = False) -> list[str]:
-    on_failure = "warn" if warn else settings.on_failure
-    return [
-        "--timeout",
-        str(settings.timeout_seconds),
-        "--on-failure",
-        on_failure,
-        "--termination-log",
-        termination_log,
-    ]
+def probe_flags(settings: Probe, termination_log: str, *, warn: bool = False, timeout: int | None = None) -> list[str]:
+    seconds, on_failure = str(timeout or settings.timeout_seconds), "warn" if warn else settings.on_failure
+    return ["--timeout", seconds, "--on-failure", on_failure, "--termination-log", termination_log]
 
 
 def inline_flags(container: ContainerSpec, settings: Probe, *, warn: bool) -> list[str]:
     """The probe's flags in a workload's container. The kubelet expands `$(NAME)` in them, and reads `$$` as `$`."""
     path = container.get("terminationMessagePath") or "/dev/termination-log"
-    return probe_flags(settings, path.replace("$", "$$"), warn=warn)
+    return probe_flags(settings, path.replace("$", "$$"), warn=warn, timeout=timeout_for(container, settings))
 
 
 def wrap(pod: Editor, name: str, settings: Probe, *, warn: bool = False) -> None:
@@ -72,7 +68,7 @@ def mount_in(pod: Editor, container: str) -> str:
     if mount is None:
         volume = unused_name(_VOLUME_NAME, pod.spec.get("volumes") or ())
         # On disk, since a memory volume is charged to the pod and can get it killed.
-        pod.put("volumes", {"name": volume, "emptyDir": {"sizeLimit": f"{NEEDS_MIB}Mi"}})
+        pod.put("volumes", {"name": volume, "emptyDir": {"sizeLimit": _SIZE_LIMIT}})
         paths = (mount["mountPath"] for holder in containers_of(pod.spec) for mount in holder.get("volumeMounts") or ())
         taken: Iterator[Named] = ({"name": "/" + path.lstrip("/").partition("/")[0]} for path in paths)
         mount = {"name": volume, "mountPath": unused_name(_DIRECTORY, taken)}
@@ -83,6 +79,25 @@ def mount_in(pod: Editor, container: str) -> str:
 def is_wrapped(container: ContainerSpec) -> bool:
     command = container.get("command") or []
     return "--" in command[1:-1] and _is_launcher(command[0])
+
+
+def has_moved_launcher(container: ContainerSpec) -> bool:
+    """Whether a later webhook has wrapped our wrapped command, so that the launcher now stands further back."""
+    words = (*(container.get("command") or ()), *(container.get("args") or ()))
+    return _LAUNCHER_CALL.search(" ".join(filter(None, words))) is not None
+
+
+def evictable_volumes(pod: Pod, spec: PodSpec) -> dict[str, str | None]:
+    """The annotation that lets the cluster autoscaler evict a pod in spite of our volume, if it has to change.
+
+    `spec` is the pod's spec as we leave it. The names that the author listed stay.
+    """
+    listed = text.split(",") if (text := annotations_of(pod).get(_EVICTABLE)) else []
+    ours = [volume["name"] for volume in spec.get("volumes") or () if _is_our_volume(volume)]
+    present = {volume["name"] for volume in spec.get("volumes") or ()}
+    names = [name for name in listed if name in present or not _OUR_VOLUME_NAME.fullmatch(name)]
+    names += [name for name in ours if name not in listed]
+    return {} if names == listed else {_EVICTABLE: ",".join(names) or None}
 
 
 def launcher_in(container: ContainerSpec) -> str | None:

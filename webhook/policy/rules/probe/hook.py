@@ -33,8 +33,8 @@ def why_not(spec: PodSpec, container: ContainerSpec, context: Context) -> str | 
     """Why a container with no command may not have the hook."""
     if not context.policy.probe.loader_hook:
         return "probe.loaderHook is off"
-    if context.placement != "inline":
-        return "the loader hook is used only where the config or the pod chose inline"
+    if context.placement == "init":
+        return "the placement init does not use the loader hook"
     if spec.get("shareProcessNamespace") or spec.get("hostPID"):  # the hook knows the entrypoint by its being PID 1
         return "the loader hook cannot find its first process in a shared process namespace"
     used = next((name for name in VARIABLES if variable(container, name) or refers_to(container, name)), None)

@@ -1,8 +1,7 @@
 """Run a CUDA kernel before the workload starts, so that a broken GPU fails the pod at once, with a cause.
 
-The probe is the first init container and copies one GPU container's whole `resources` block. The kubelet
-hands its devices on to that container, and quota, LimitRange, QoS class and scheduling stay as they were.
-The same container delivers the files for the inline probe and the watch, with or without probing itself.
+The probe is the first init container, and has the GPUs of one GPU container: its DRA claims, or under `init` its whole
+`resources` block. The same container delivers the files for the inline probe and the watch, with or without probing.
 """
 
 from __future__ import annotations
@@ -20,7 +19,13 @@ from webhook.policy.pod import VISIBLE_DEVICES, is_privileged, names_devices
 from webhook.policy.rules.driver_capabilities import ESSENTIAL, stated_capabilities
 from webhook.policy.rules.probe import container as probe_container
 from webhook.policy.rules.probe import delivery
-from webhook.policy.rules.probe.placement import WARNS_ONLY, no_room_to_run, placement_of, why_cuda_may_not_matter
+from webhook.policy.rules.probe.placement import (
+    GPU_BY_DEFAULT,
+    WARNS_ONLY,
+    no_room_to_run,
+    placement_of,
+    why_cuda_may_not_matter,
+)
 from webhook.policy.rules.runtime_class import has_other_runtime
 
 if TYPE_CHECKING:
@@ -51,6 +56,9 @@ UNREQUESTED = code(
     "info",
     "no probe: the pod requests no GPU that an init container could share",
 )
+_OWN_DRIVER = WARNS_ONLY._replace(
+    text='container "{container}" mounts a host path that may hold the driver, so a missing driver only warns'
+)
 
 
 def inject_probe(pod: Editor, context: Context) -> Iterator[Finding]:
@@ -62,22 +70,34 @@ def inject_probe(pod: Editor, context: Context) -> Iterator[Finding]:
         yield UNREQUESTED.at(target.pointer)
     elif obstacle := no_room_to_run(pod.spec, target):
         yield obstacle
+    elif context.placement == "auto" and context.gpus_by_default:
+        yield GPU_BY_DEFAULT.at(target.pointer, container=target.name)
     else:
-        reason = why_cuda_may_not_matter(target) or _own_way_to_the_driver(pod.spec, target, context)
-        capabilities, env = _capabilities(pod.container(target.name)), _variables(target, context)
-        settings = context.policy.probe
-        name = probe_container.inject_probing(pod, settings, target, capabilities, warn=bool(reason), env=env)
-        yield INJECTED.at(target.pointer, container=target.name, probe=name)
-        if reason:
-            yield WARNS_ONLY.at(target.pointer, container=target.name, reason=reason)
-        return
-    if delivery.destination(pod):
-        gpu_containers = context.demand.gpu_containers
-        recipient = next(
-            container for container in gpu_containers if delivery.launcher_in(pod.container(container.name))
-        )
-        name = probe_container.inject_delivering(pod, context.policy.probe, recipient)
-        yield DELIVERS.at(recipient.pointer, probe=name)
+        yield from _inject_probing(pod, target, context)
+
+
+def inject_delivery(pod: Editor, context: Context) -> Iterator[Finding]:
+    """If containers need the probe's files, and no init container of ours is there to bring them."""
+    if delivery.destination(pod) and not any(slot.field == "initContainers" for slot in pod.changes):
+        recipients = [each for each in context.demand.containers if delivery.launcher_in(pod.container(each.name))]
+        gpu_containers_first = sorted(recipients, key=lambda container: not container.wants_gpu)
+        name = probe_container.inject_delivering(pod, context, gpu_containers_first)
+        yield DELIVERS.at(gpu_containers_first[0].pointer, probe=name)
+
+
+def _inject_probing(pod: Editor, target: Container, context: Context) -> Iterator[Finding]:
+    reason = why_cuda_may_not_matter(target) or _own_way_to_the_gpu(pod.spec, target, context)
+    env = list(_variables(target, context))
+    is_excused = not reason and context.policy.probe.on_failure == "fail" and _may_mount_the_driver(pod.spec, target)
+    if is_excused:  # it narrows `--on-failure warn` to that one fault; an older probe image just warns of them all
+        env.append({"name": "GPU_ADMISSION_EXCUSE", "value": "missing-driver"})
+    capabilities = _capabilities(pod.container(target.name))
+    name = probe_container.inject_probing(pod, context, target, capabilities, env, warn=bool(reason) or is_excused)
+    yield INJECTED.at(target.pointer, container=target.name, probe=name)
+    if reason:
+        yield WARNS_ONLY.at(target.pointer, container=target.name, reason=reason)
+    elif is_excused:
+        yield _OWN_DRIVER.at(target.pointer, container=target.name)
 
 
 def _probe_priority(container: Container) -> tuple[bool, tuple[int, int, int]]:
@@ -93,15 +113,17 @@ def _variables(target: Container, context: Context) -> Iterator[Variable]:
         yield {"name": VISIBLE_DEVICES, "value": "void"}
 
 
-def _own_way_to_the_driver(spec: PodSpec, container: Container, context: Context) -> str | None:
-    """Why the container may find a driver where the probe finds none."""
+def _own_way_to_the_gpu(spec: PodSpec, container: Container, context: Context) -> str | None:
+    """Why the container may reach a GPU where the probe cannot."""
     if is_privileged(container.spec):
         return "is privileged"
-    mounted = {mount["name"] for mount in container.spec.get("volumeMounts") or ()}
-    for volume in spec.get("volumes") or ():
-        if volume["name"] in mounted and _may_hold_the_driver(volume.get("hostPath") or {}):
-            return "mounts a host path that may hold the driver"
     return "runs under another runtime" if has_other_runtime(spec, context) else None
+
+
+def _may_mount_the_driver(spec: PodSpec, container: Container) -> bool:
+    mounted = {mount["name"] for mount in container.spec.get("volumeMounts") or ()}
+    volumes = (volume for volume in spec.get("volumes") or () if volume["name"] in mounted)
+    return any(_may_hold_the_driver(volume.get("hostPath") or {}) for volume in volumes)
 
 
 def _may_hold_the_driver(host_path: HostPath) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from webhook.kube.dra import COMPLETE_SINCE
@@ -11,13 +12,14 @@ from webhook.policy.demand import Container
 from webhook.policy.findings import Finding, code
 from webhook.policy.pod import DRIVER_CAPABILITIES, VISIBLE_DEVICES, limit_mib, names_devices, variable
 from webhook.policy.rules.driver_capabilities import stated_capabilities
-from webhook.policy.rules.probe import delivery
 
 if TYPE_CHECKING:
     from webhook.kube.pods import PodSpec
 
 # Python takes under 40 MiB; the rest is headroom for the driver's host memory for one context and the JIT.
 _LEAST_MEMORY_MIB = 256
+# Our files count towards the pod's limit. They are small, but a tight limit may have no room to spare.
+_LEAST_STORAGE_MIB = 1024
 
 LOW_MEMORY = code(
     "probe-low-memory",
@@ -27,25 +29,29 @@ LOW_MEMORY = code(
 LOW_STORAGE = code(
     "probe-low-storage",
     "info",
-    f'no probe in container "{{container}}": the pod\'s ephemeral-storage limit is under the {delivery.NEEDS_MIB}Mi '
-    "that its files may need",
+    "no probe in container \"{container}\": the pod's ephemeral-storage limit is under 1Gi, and the probe's files "
+    "could push it over",
 )
 GPU_BY_DEFAULT = code(
     "probe-gpu-by-default",
     "warning",
     'no probe in container "{container}": the namespace\'s LimitRange would give a GPU or another device to '
-    "the init container that delivers it",
+    "our init container",
     fix="use the placement init",
 )
 WARNS_ONLY = code("probe-warns-only", "info", 'container "{container}" {reason}, so a failed probe only warns')
 
 
 def placement_of(context: Context) -> Placement:
-    """A sharing layer denies, miscounts or misallocates an init container that asks for the GPU."""
+    """Where the kernel runs. Never `auto`."""
+    containers = context.demand.gpu_containers
+    if context.placement == "auto":
+        # A kubelet restart kills a pod whose init container holds a device plugin's resource. DRA claims are immune.
+        return "init" if all(container.has_only_claims for container in containers) else "inline"
     if context.placement == "init" and any(
-        container.by_layer or would_take_more_devices(container, context) for container in context.demand.gpu_containers
+        container.by_layer or would_take_more_devices(container, context) for container in containers
     ):
-        return "inline"
+        return "inline"  # a sharing layer denies, miscounts or misallocates an init container that asks for the GPU
     return context.placement
 
 
@@ -86,11 +92,14 @@ def no_way_to_deliver(spec: PodSpec, container: Container, context: Context) -> 
         return GPU_BY_DEFAULT.at(container.pointer, container=container.name)
     notes = context.demand.notes
     if "limits" not in notes:
-        notes["limits"] = (
-            sum(limit_mib(app, "ephemeral-storage") for app in spec["containers"]),
-            limit_mib(spec, "memory"),
-        )
+        notes["limits"] = _storage_limit_mib(context.demand.containers), limit_mib(spec, "memory")
     storage_mib, memory_mib = notes["limits"]
-    if 0 < storage_mib < delivery.NEEDS_MIB:
+    if 0 < storage_mib < _LEAST_STORAGE_MIB:
         return LOW_STORAGE.at(container.pointer, container=container.name)
     return no_room_to_run(spec, container, memory_mib)
+
+
+def _storage_limit_mib(containers: Iterable[Container]) -> float:
+    """The limit past which the kubelet evicts the pod: that of the containers which run together, or of an init one."""
+    limits = [(container.role == "init", limit_mib(container.spec, "ephemeral-storage")) for container in containers]
+    return max(sum(limit for is_init, limit in limits if not is_init), *(limit for _, limit in limits))

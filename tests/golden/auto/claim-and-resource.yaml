@@ -1,0 +1,37 @@
+# One container with a device plugin's GPU puts the whole pod's probe inline.
+rules: [probe]
+facts: {claims: {one: [gpu.nvidia.com]}}
+pod:
+  metadata: {name: pod}
+  spec:
+    resourceClaims: [{name: gpu, resourceClaimName: one}]
+    containers:
+      - name: train
+        image: cuda
+        resources: {limits: {nvidia.com/gpu: 1}}
+        command: [train]
+      - {name: serve, image: cuda, command: [serve], resources: {claims: [{name: gpu}]}}
+---
+# Expected. UPDATE_GOLDEN=1 rewrites what follows.
+findings:
+- code: probe-inline
+  severity: info
+  pointer: /spec/containers/0/command
+  message: nothing checks that the GPU of container "train" works; wrapped its command in the probe
+- code: probe-inline
+  severity: info
+  pointer: /spec/containers/1/command
+  message: nothing checks that the GPU of container "serve" works; wrapped its command in the probe
+- code: probe-delivery
+  severity: info
+  pointer: /spec/containers/0
+  message: the probe's files are not in the pod's images; injected the init container "cuda-probe", which copies them in and asks for no GPU
+denied: false
+changes:
+- {"field": "initContainers", "now": {"name": "cuda-probe", "args": ["--deliver-only", "--deliver-to", "/.gpu-admission"], "resources": {}}}
+- {"field": "volumes", "now": {"name": "cuda-probe-files", "emptyDir": {"sizeLimit": "61Mi"}}}
+- {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}
+- {"container": "serve", "field": "command", "was": ["serve"], "now": ["/.gpu-admission/launch", "--timeout", "120", "--on-failure", "fail", "--termination-log", "/dev/termination-log", "--", "serve"]}
+- {"container": "serve", "field": "volumeMounts", "now": {"name": "cuda-probe-files", "mountPath": "/.gpu-admission", "readOnly": true}}
+- {"container": "train", "field": "command", "was": ["train"], "now": ["/.gpu-admission/launch", "--timeout", "120", "--on-failure", "fail", "--termination-log", "/dev/termination-log", "--", "train"]}
+- {"container": "train", "field": "volumeMounts", "now": {"name": "cuda-probe-files", "mountPath": "/.gpu-admission", "readOnly": true}}

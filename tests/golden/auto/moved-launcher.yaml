@@ -1,0 +1,28 @@
+# A later webhook has wrapped our launcher. It keeps its files, and there is no second one.
+rules: [probe]
+pod:
+  metadata: {name: pod}
+  spec:
+    containers:
+      - name: train
+        image: cuda
+        resources: {limits: {nvidia.com/gpu: 1}}
+        command: [/vault/vault-env]
+        args: [/.gpu-admission/launch, --timeout, '120', --, train]
+---
+# Expected. UPDATE_GOLDEN=1 rewrites what follows.
+findings:
+- code: probe-inline
+  severity: info
+  pointer: /spec/containers/0/command
+  message: nothing checks that the GPU of container "train" works; wrapped its command in the probe
+- code: probe-delivery
+  severity: info
+  pointer: /spec/containers/0
+  message: the probe's files are not in the pod's images; injected the init container "cuda-probe", which copies them in and asks for no GPU
+denied: false
+changes:
+- {"field": "initContainers", "now": {"name": "cuda-probe", "args": ["--deliver-only", "--deliver-to", "/.gpu-admission"], "resources": {}}}
+- {"field": "volumes", "now": {"name": "cuda-probe-files", "emptyDir": {"sizeLimit": "61Mi"}}}
+- {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}
+- {"container": "train", "field": "volumeMounts", "now": {"name": "cuda-probe-files", "mountPath": "/.gpu-admission", "readOnly": true}}
