@@ -41,7 +41,9 @@ def _run(node, namespace, placement, name, *command):
     wanted = pod(container(gpus=1, command=command), name=name, annotations=annotations, restartPolicy="Never")
     created = time.time()
     ended = node.wait_for_phase(stored(node.create(wanted, namespace)), "Succeeded")
-    if "verdict=passed" not in node.logs(ended, "cuda-probe" if placement == "init" else "app"):
+    # Inline, a pass is silent.
+    has_passed = "verdict=passed" in node.logs(ended, "cuda-probe") or placement == "inline"
+    if not has_passed or "gpu-admission probe:" in node.logs(ended, "app"):
         raise RuntimeError(f"the probe did not pass in {name}, so its time means nothing")
     log = node.api.get(f"{node.path(ended)}/log", params={"container": "app", "timestamps": True}).text
     stamp, line = next(words for words in map(str.split, log.splitlines()) if len(words) == 2)

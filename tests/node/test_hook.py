@@ -69,10 +69,47 @@ def test_hooked_and_bare_containers_match(node, namespace, start):
     expected = [{"argument the world", "Name:\twitness"}, {"variable LD_AUDIT=/their-own.so", "Name:\tstart"}]
     for pair, lines in zip(pairs, expected, strict=True):
         (bare, bare_log), (hooked, hooked_log) = (end(node, each) for each in pair)
-        assert "verdict=passed" in hooked_log
+        assert "gpu-admission" not in hooked_log
         assert witnessed(hooked_log) == witnessed(bare_log)
         assert {"argument from the image", "init 1", *lines} <= set(witnessed(bare_log))
         assert [(each["exitCode"], each.get("message")) for each in (bare, hooked)] == [(WITNESS_EXIT, None)] * 2
+
+
+@pytest.fixture(scope="module")
+def shell_image(node):
+    """Its entrypoint writes two lines, and waits for a file."""
+    root = root_with_glibc(node.directory / "root-hook-shell", "sh", "sleep")
+    script = "exec >&2; echo one; echo two; while [ ! -e /dev/shm/done ]; do sleep 0.1; done"
+    node.import_image(image_of(root, "localhost/hook-shell:1", entrypoint=["sh", "-c", script]))
+    return "localhost/hook-shell:1"
+
+
+def test_by_default_a_healthy_pods_log_is_a_bare_pods_and_the_launcher_knows_that_the_hook_ran(
+    installed, namespace, shell_image
+):
+    node, ends = installed, []
+    for name, annotations in ("bare", {"gpu-admission/probe": "none"}), ("probed", {}):
+        wanted = pod(container(gpus=1, image=shell_image), name=name, annotations=annotations, restartPolicy="Never")
+        started = node.wait_for_phase(stored(node.create(wanted, namespace)), "Running")
+        wait_for(lambda: "two" in node.logs(started), what="the workload")  # noqa: B023
+        run = ("exec", name, f"--namespace={namespace}", "--container=app", "--")
+        if name == "probed":
+            assert node.kubectl(*run, "/.gpu-admission/launch", "--hook-status").stdout.strip() == "ran"
+        node.kubectl(*run, "sh", "-c", "(sleep 1; : >/dev/shm/done) >/dev/null 2>&1 &")
+        ended, log = end(node, started)
+        ends.append((ended["exitCode"], ended.get("message"), log))
+    assert ends == [(0, None, "one\ntwo\n")] * 2
+
+
+def test_by_default_a_pod_with_no_driver_stops_before_its_entrypoint(installed, namespace, shell_image):
+    wanted = pod(container(gpus=1, image=shell_image), restartPolicy="Never")
+    with installed.gpu_fault(driver=False, device_files=False):
+        ended, log = end(installed, stored(installed.create(wanted, namespace)))
+    assert (ended["exitCode"], log.count("\n"), termination.parse(ended["message"]).code) == (
+        82,
+        1,
+        "driver-not-injected",
+    )
 
 
 def test_a_broken_gpu_stops_an_entrypoint_that_can_be_hooked_and_the_others_are_reported(node, namespace, start):

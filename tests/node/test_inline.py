@@ -99,8 +99,7 @@ def test_wrapped_and_bare_containers_match(node, namespace, start, app, base, pa
         node.kubectl("attach", "--stdin", each["metadata"]["name"], f"--namespace={namespace}", stdin="hello\n")
     (bare, bare_log), (wrapped, wrapped_log) = (end(node, each) for each in pods)
 
-    assert "verdict=passed" in wrapped_log
-    assert "gpu-admission" not in bare_log
+    assert "gpu-admission" not in bare_log + wrapped_log
     assert witnessed(wrapped_log) == witnessed(bare_log)
     expected = {"argument the world", "argument $(WHO)", "init 1", "cwd /app", "input hello", "has children 0"}
     assert expected <= set(witnessed(bare_log))
@@ -116,9 +115,7 @@ def test_wrapped_and_bare_containers_match(node, namespace, start, app, base, pa
     ],
     ids=["stub", "stub-in-ld.so.cache", "cuda-compat"],
 )
-def test_a_library_that_shadows_the_driver_fails_inline_and_passes_init(
-    node, start, new_root, folder, library, through, code
-):
+def test_a_library_that_shadows_the_driver_is_warned_of(node, start, new_root, folder, library, through, code):
     name, folder = f"{code}-{through}", f"/usr/local/cuda/{folder}"
     root, image = new_root(name), f"localhost/{name}:1"
     (root / folder[1:]).mkdir(parents=True)
@@ -129,50 +126,108 @@ def test_a_library_that_shadows_the_driver_fails_inline_and_passes_init(
     node.import_image(image_of(root, image, [f"LD_LIBRARY_PATH={folder}"] if through == "variable" else []))
     # Not as root, or NVIDIA's real driver would try to set the machine up.
     workload = container(gpus=1, image=image, command=["witness"], securityContext=LOCKED_DOWN)
-    inline, init = start("inline", workload), start("init", workload)
-
-    stopped, log = end(node, inline)
-    report = termination.parse(stopped.get("message", ""))
-    assert (stopped["exitCode"], witnessed(log)) == (80, []), log
-    assert (report.code, report.owner) == (code, "pod")
+    ended, log = end(node, start("inline", workload))
+    report = termination.parse_log(log)
+    assert (ended["exitCode"], ended.get("message"), log.count("gpu-admission probe")) == (WITNESS_EXIT, None, 1), log
+    assert (report.verdict, report.code, report.owner) == ("inconclusive", code, "pod")
     assert f"{folder}/libcuda.so.1" in report.message
-    assert end(node, init)[0]["exitCode"] == WITNESS_EXIT
-    assert "verdict=passed" in node.logs(init, "cuda-probe")
 
 
-@pytest.mark.parametrize("kind", ["shell", "script", "env"])
-def test_a_command_that_mends_its_library_path_runs_in_spite_of_a_stub(node, start, app, kind):
+def test_a_command_that_mends_its_library_path_runs_in_spite_of_a_stub(node, start, app):
     (app / "stubs").mkdir(exist_ok=True)
     shutil.copy(nvidia.stub_library(), app / "stubs/libcuda.so.1")
     (app / "cuda.py").write_text("import ctypes; print('cuInit gave', ctypes.CDLL('libcuda.so.1').cuInit(0))")
     script = "unset LD_LIBRARY_PATH; exec python3 /app/cuda.py"
-    (app / "start").write_text(f"#!/bin/sh\n{script}\n")
-    (app / "start").chmod(0o755)
-    commands = {
-        "shell": ["sh", "-c", script],
-        "script": ["/app/start"],
-        "env": ["env", "LD_LIBRARY_PATH=", "python3", "/app/cuda.py"],
-    }
     mounts, volumes = [{"name": "app", "mountPath": "/app"}], [{"name": "app", "hostPath": {"path": str(app)}}]
     env = {"LD_LIBRARY_PATH": "/app/stubs"}
-    workload = container(gpus=1, image=BASE, env=env, command=commands[kind], volumeMounts=mounts)
+    workload = container(gpus=1, image=BASE, env=env, command=["sh", "-c", script], volumeMounts=mounts)
     ended, log = end(node, start("inline", workload, volumes=volumes))
     assert (ended["exitCode"], ended.get("message")) == (0, None), log
     assert "verdict=inconclusive code=stub-library" in log
     assert "cuInit gave 0" in log
 
 
-def test_a_fault_of_the_gpu_still_stops_a_shell(node, start):
-    with node.gpu_fault(env={"STAND_IN_FAULT": "cuCtxSynchronize:214"}):
-        ended, log = end(node, start("inline", container(gpus=1, command=["sh", "-c", "echo started"])))
-    assert (ended["exitCode"], "started" in log) == (81, False)
-
-
-def test_a_missing_driver_only_warns(node, start):
+def test_a_library_that_is_missing_beside_its_device_files_only_warns(node, start):
     with node.gpu_fault(driver=False):
         ended, log = end(node, start("inline", container(gpus=1, command=["echo", "started"])))
     assert (ended["exitCode"], ended.get("message")) == (0, None)
     assert "verdict=inconclusive code=driver-libraries-missing" in log
+
+
+@pytest.fixture
+def start_by_default(installed, namespace, app):
+    """A pod that chooses no placement."""
+
+    def start(name, **fields):
+        wanted = pod(container(gpus=1, **fields), name=name, restartPolicy="Never")
+        return stored(installed.create(wanted, namespace))
+
+    return start
+
+
+def test_a_healthy_pods_log_is_a_bare_pods(node, start, start_by_default):
+    fields = {"command": ["sh", "-c", "exec >&2; echo one; printf two; exit 3"]}
+    bare, probed = start("none", container(gpus=1, **fields)), start_by_default("probed", **fields)
+    assert probed["spec"]["containers"][0]["command"][0] == "/.gpu-admission/launch"
+    ends = [(ended["exitCode"], ended.get("message"), log) for ended, log in (end(node, bare), end(node, probed))]
+    assert ends == [(3, None, "one\ntwo")] * 2
+
+
+@pytest.mark.parametrize(
+    ("fault", "exit_code", "code"),
+    [
+        ({"driver": False, "device_files": False}, 82, "driver-not-injected"),
+        ({"env": {"STAND_IN_FAULT": "cuCtxSynchronize:214"}}, 81, "hardware-error"),
+        ({"env": {"STAND_IN_ECC_ERRORS": "1"}}, 0, "gpu-ready"),
+    ],
+    ids=["no-driver", "broken-gpu", "warning"],
+)
+def test_a_fault_stops_the_workload_and_no_message_holds_its_secret(
+    node, namespace, start_by_default, fault, exit_code, code
+):
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "api"}, "stringData": {"KEY": "hunter2"}}
+    stored(node.create(secret, namespace))
+    fields = {"command": ["true", "--api-key=$(KEY)"], "envFrom": [{"secretRef": {"name": "api"}}]}
+    with node.gpu_fault(**fault):
+        ended, log = end(node, start_by_default("secretive", **fields))
+    message = ended.get("message", "")
+    assert (ended["exitCode"], termination.parse_log(log).code, log.count("\n")) == (exit_code, code, 1)
+    assert (code in message, "hunter2" in log + message) == (bool(exit_code), False)
+    assert exit_code or "the command runs true, " in log
+
+
+def test_a_hang_under_a_liveness_probe_is_given_up_before_the_kill(node, start_by_default):
+    liveness = {"exec": {"command": ["false"]}, "initialDelaySeconds": 21, "failureThreshold": 1}
+    with node.gpu_fault(env={"STAND_IN_FAULT": "cuInit:hang"}):
+        ended, log = end(node, start_by_default("live", command=["echo", "started"], livenessProbe=liveness))
+    assert (ended["exitCode"], ended.get("message"), "started" in log.splitlines()) == (0, None, True), log
+    assert termination.parse_log(log)[:2] == ("inconclusive", "wait-cut-short")
+
+
+def test_a_liveness_kill_during_a_hang_leaves_an_explanation(node, namespace, start_by_default):
+    """Another webhook may add the liveness probe after ours has chosen the timeout."""
+    wanted = pod(container(gpus=1, command=["echo", "started"]), restartPolicy="Never")
+    wanted["spec"] = stored(node.create(wanted, namespace, dry_run=True))["spec"]
+    liveness = {"exec": {"command": ["false"]}, "initialDelaySeconds": 8, "periodSeconds": 1, "failureThreshold": 1}
+    wanted["spec"]["containers"][0]["livenessProbe"] = liveness
+    with temporary_namespace(node) as unlabelled, node.gpu_fault(env={"STAND_IN_FAULT": "cuInit:hang"}):
+        ended, log = end(node, stored(node.create(wanted, unlabelled)))
+    waiting, last_words = log.splitlines()
+    assert (ended["exitCode"], waiting) == (143, "gpu-admission probe: has waited 5 s for the driver's cuInit")
+    assert "while it waited for the driver's cuInit" in termination.parse(last_words).message
+
+
+def test_a_start_under_a_tiny_cpu_limit_is_not_a_hang(node, namespace, installed):
+    """cuInit needs a second of CPU time here, which this limit spreads over 20 s."""
+    workload = container(gpus=1, command=["true"])
+    workload["resources"]["limits"]["cpu"] = "50m"
+    wanted = pod(workload, annotations={"gpu-admission/probe": "init"}, restartPolicy="Never")
+    wanted["spec"] = stored(node.create(wanted, namespace, dry_run=True))["spec"]
+    wanted["spec"]["initContainers"][0]["args"] += ["--timeout", "5"]
+    with temporary_namespace(node) as unlabelled, node.gpu_fault(env={"STAND_IN_FAULT": "cuInit:work"}):
+        ended = node.wait_for_phase(stored(node.create(wanted, unlabelled)), "Succeeded", "Failed")
+    message = ended["status"]["initContainerStatuses"][0]["state"]["terminated"]["message"]
+    assert (ended["status"]["phase"], termination.parse(message).code) == ("Succeeded", "cpu-starved"), message
 
 
 @pytest.mark.parametrize("searches", [False, True], ids=["lacks-the-folder", "searches-the-folder"])
@@ -181,9 +236,9 @@ def test_on_gke_only_a_pod_that_lacks_the_drivers_folder_is_told_to_add_it(node,
     workload = container(gpus=1, command=["true"], env={"LD_LIBRARY_PATH": folder if searches else "/app"})
     with node.gpu_fault(gke=True):
         ended, log = end(node, start("inline", workload))
-    report = termination.parse(log)
-    assert (ended["exitCode"], report.verdict, report.code) == (0, "passed", "gpu-ready")
-    assert (folder in report.message, folder in report.fix, bool(report.fix)) == (not searches,) * 3
+    assert (ended["exitCode"], bool(log)) == (0, not searches)
+    if report := termination.parse_log(log):
+        assert (report.code, folder in report.message, folder in report.fix) == ("gpu-ready", True, True)
 
 
 def test_a_probe_that_cannot_start_lets_the_workload_run(node, start, app, new_root):
@@ -245,4 +300,4 @@ def test_the_probe_image_delivers_too_and_again(node, namespace, installed):
     wanted["spec"] = spec | {"initContainers": [delivery, delivery | {"name": "again"}]}
     with temporary_namespace(node) as unlabelled:  # where the webhook will not put its own image back
         ended, log = end(node, stored(node.create(wanted, unlabelled)))
-    assert (ended["exitCode"], "verdict=passed" in log) == (0, True)
+    assert (ended["exitCode"], log) == (0, "")

@@ -111,8 +111,8 @@ def test_inline_meets_the_daemon_as_its_workload_would_and_a_wait_is_not_the_nod
     assert "still in cuInit" in report.message
 
 
-def test_inline_stays_away_when_root_runs_a_wrapper_that_may_switch_user(mps):
-    exit_code, report = inline(mps, ROOT, "/usr/bin/setpriv", f"--reuid={NEIGHBOUR}", "/bin/true")
+def test_inline_stays_away_as_root_since_any_command_may_switch_user(mps):
+    exit_code, report = inline(mps, ROOT, "/bin/true")
     log = mps.log()
     assert ASKED_TO_STOP not in log
     assert "NEW CLIENT" not in log

@@ -272,6 +272,17 @@ PROBE_INTERRUPTED = _register(
     message="the check was stopped before it could tell",
     fix="check that the container's memory limit and probe.timeoutSeconds leave room for a CUDA context",
 )
+WAIT_CUT_SHORT = _register(
+    "inconclusive", "wait-cut-short", "unknown",
+    message="the probe had to stop waiting before it could tell a slow driver from a hung one",
+    fix="if the workload hangs too, look for Xid lines in the node's dmesg. If a liveness or startup probe set the "
+    "limit, give the container a startupProbe that allows three times probe.timeoutSeconds",
+)
+CPU_STARVED = _register(
+    "inconclusive", "cpu-starved", "unknown",
+    message="the check had too little CPU time to finish",
+    fix="raise the container's CPU limit, or its CPU request if the node is busy; the workload will start as slowly",
+)
 PROBE_ERROR = _register(
     "inconclusive", "probe-error", "unknown",
     message="the probe itself went wrong, which says nothing about the GPU",

@@ -13,6 +13,7 @@ KIT = "/usr/share/gpu-admission/kit"  # the Dockerfile puts it there
 LAUNCHER = "launch"
 HOOK = "loader-hook.so"
 INTERPRETER = "usr/bin/python"
+CANNOT_RUN_LAUNCHER = "cannot run the delivered launcher"  # how the termination message then starts
 # Settings come to the delivering container as variables, which an older image ignores. Each goes on from there as a
 # file of the same name, so that the workload's environment stays as it was.
 BUILD_VARIABLE = "GPU_ADMISSION_BUILD"  # the config's `probe.build`
@@ -20,8 +21,8 @@ KEEP_MESSAGE_VARIABLE = "GPU_ADMISSION_KEEP_MESSAGE"  # "true" if a container ha
 FULL_TIMEOUT_VARIABLE = "GPU_ADMISSION_FULL_TIMEOUT"  # `probe.timeoutSeconds`, if a container was given less
 
 
-def deliver(directory: str) -> bool:
-    """Returns whether the launcher was delivered. The workload needs nothing else in order to start."""
+def deliver(directory: str) -> str:
+    """Returns why the launcher cannot run there, or "". The workload needs nothing else in order to start."""
     os.umask(0o022)  # the workload may be any user
     # The interpreter goes last, so that a probe with parts missing never runs. The hook goes first and stays, since
     # without it the loader complains in every program of a hooked container.
@@ -38,11 +39,23 @@ def deliver(directory: str) -> bool:
         for name in reversed(rest):  # free the space, since the disk may be full
             if name != HOOK:
                 _remove(f"{directory}/{name}")
-        launchable = os.path.exists(f"{directory}/{LAUNCHER}")
-        outcome = "the workload will start unchecked" if launchable else "the workload cannot start"
+        if not os.path.exists(f"{directory}/{LAUNCHER}"):
+            return f"{CANNOT_RUN_LAUNCHER}: cannot write to {directory}: {error.strerror}"
+        outcome = "the workload will start unchecked"
         print(f"gpu-admission probe: cannot deliver to {directory}, so {outcome}: {error}", file=sys.stderr)
-        return launchable
-    return True
+    return _try_launcher(f"{directory}/{LAUNCHER}")
+
+
+def _try_launcher(launcher: str) -> str:
+    """Here the failure can be explained. In the workload's container it would be the runtime's StartError."""
+    silence = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+    try:
+        _, status = os.waitpid(os.posix_spawn(launcher, [launcher, "--hook-status"], {}, file_actions=silence), 0)
+    except OSError as error:
+        return (
+            f"{CANNOT_RUN_LAUNCHER}: {error.strerror}; check that the node does not mount the kubelet's folder noexec"
+        )
+    return f"{CANNOT_RUN_LAUNCHER}: it ended with {os.waitstatus_to_exitcode(status)}" if status else ""
 
 
 def delivered_setting(variable: str) -> str:

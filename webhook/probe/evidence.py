@@ -54,6 +54,7 @@ class Health(NamedTuple):
     fabric_status: int = 0  # an nvmlReturn_t, once that state is "completed"
     retirement_pending: bool = False
     throttle_reasons: int = 0
+    free_memory_share: float = 0
 
 
 class Evidence(NamedTuple):
@@ -66,6 +67,7 @@ class Evidence(NamedTuple):
     devices: tuple[Device, ...] = ()
     device_files: tuple[tuple[str, int], ...] = ()  # (name in /dev, errno or 0), opened after a failure
     shadowed_driver: str = ""  # the node's library, if it works where the one that loaded does not
+    no_time_for_shadowed: bool = False  # time ran out before that could be told
 
     # These only add detail to a verdict, and stay None if collecting them took too long.
     kernel_module: bool | None = None
@@ -75,6 +77,8 @@ class Evidence(NamedTuple):
     finished: bool = False
     pending_call: str = ""  # the driver call that has started and not yet returned
     timed_out_after: float | None = None
+    cpu_seconds: float = 0  # that the child had used by then
+    cpu_wait_share: float = 0  # of the child's life, in which it was ready to run and had no CPU
     exit_code: int | None = None  # of the child; negative for a signal
     probe_error: str = ""
 
@@ -84,7 +88,8 @@ class Evidence(NamedTuple):
     skipped_for_mps: bool = False  # the driver was not called, because of MPS
     preload: str = ""  # what loads a library into every process: LD_PRELOAD or /etc/ld.so.preload
     preload_dropped: bool = False  # inline: the probe could only start without the workload's LD_PRELOAD
-    wrapper: str = ""  # inline: the container's command, if it is a shell, a script or another wrapper
+    is_cut_short: bool = False  # inline: the timeout was lowered, to end before the container's liveness probe kills it
+    is_trial: bool = False
 
     # These name the GPUs. Without them no health is read, and the verdict is CUDA's alone.
     cuda_identities: tuple[Identity, ...] = ()  # by CUDA's ordinal

@@ -5,7 +5,7 @@ from ctypes import CDLL, byref, c_int, c_uint, c_ulonglong, c_void_p
 from typing import Any
 
 from webhook.probe.evidence import Health, Record
-from webhook.probe.nvml import FabricInfo, FieldValue, Session, count_gpus, handles
+from webhook.probe.nvml import FabricInfo, FieldValue, Memory, Session, count_gpus, handles
 
 # From nvml.h.
 _RECOVERY_ACTION_FIELD = 230
@@ -45,6 +45,10 @@ def _readings(nvml: Session, gpu: c_void_p) -> Iterator[dict[str, Any]]:
     count = c_ulonglong()
     answered = nvml("nvmlDeviceGetTotalEccErrors", gpu, _UNCORRECTED, _VOLATILE, byref(count))
     yield {"ecc_errors": count.value} if answered else {}
+
+    memory = Memory()
+    answered = count.value > 0 and nvml("nvmlDeviceGetMemoryInfo", gpu, byref(memory))  # needed only with ECC errors
+    yield {"free_memory_share": memory.free / memory.total} if answered and memory.total else {}
 
     fabric = FabricInfo()
     answered = nvml("nvmlDeviceGetGpuFabricInfo", gpu, byref(fabric))

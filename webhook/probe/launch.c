@@ -37,7 +37,7 @@ enum preload { KEEP_PRELOAD, DROP_PRELOAD };
 enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 }; /* the exit codes that a shell uses */
 
 static const double DEFAULT_TIMEOUT = 120; /* the probe's default --timeout */
-static const double GRACE_SECONDS = 5;     /* past its timeout, for the probe to report a hung driver */
+static const double GRACE_SECONDS = 5;     /* past its timeout or a signal, for the probe to report a hung driver */
 static const double REAP_SECONDS = 2;      /* a process stuck in the kernel module outlives SIGKILL */
 /* A preloaded library can stall the probe before it has started its own clock. With one, we wait only this long
  * for a message: a little more than the 10 s that it gives one try, and the 2 s that it waits for a killed child. */
@@ -45,6 +45,7 @@ static const double PRELOAD_SECONDS = 15;
 
 static const char *home;
 static sigset_t awaited;
+static int stop_signal; /* the signal that asked the container to stop, if one has */
 
 static double now(void) {
     struct timespec time;
@@ -115,9 +116,10 @@ static int ends_in_time(pid_t child, int pipe, int *result, double deadline, dou
         siginfo_t ended = {0};
         if (waitid(P_PID, child, &ended, WEXITED | WNOHANG | WNOWAIT) || ended.si_pid) return 1;
         int number = sigtimedwait(&awaited, NULL, &(struct timespec){.tv_nsec = 100000000});
-        if (number > 0 && number != SIGCHLD) {
-            kill(-child, SIGKILL);
-            _exit(128 + number);
+        if (number > 0 && number != SIGCHLD && !stop_signal) {
+            stop_signal = number;
+            kill(child, SIGTERM); /* the probe then logs what it knows */
+            deadline = now() + GRACE_SECONDS;
         }
     }
     return 0;
@@ -161,11 +163,14 @@ static int run_probe(char **options, int count, double seconds, enum preload pre
 
     double start = now(), max_silence = has_preload_variable() || has_preload_file() ? PRELOAD_SECONDS : seconds;
     int answer = run_probe_once(options, count, seconds, max_silence, preload);
-    if (answer == NO_ANSWER && preload == KEEP_PRELOAD && has_preload_variable())
+    if (answer == NO_ANSWER && !stop_signal && preload == KEEP_PRELOAD && has_preload_variable())
         answer = run_probe_once(options, count, seconds - (now() - start), max_silence, DROP_PRELOAD);
     if (answer < 0)
         dprintf(STDERR_FILENO, "gpu-admission probe: the GPU was not checked: the probe in %s %s\n", home,
-                answer == TIMED_OUT ? "did not end in time" : "could not start, or crashed");
+                stop_signal           ? "was stopped by a signal"
+                : answer == TIMED_OUT ? "did not end in time"
+                                      : "could not start, or crashed");
+    if (stop_signal) _exit(128 + stop_signal);
 
     signal(SIGCHLD, on_child); /* which also discards the one that is pending */
     sigprocmask(SIG_SETMASK, &mask, NULL);
@@ -187,13 +192,32 @@ static const char *look_up(const char *name) {
 static int become_workload(const char *file, char **command) {
     if (file) execv(file, command); /* not execvp, which would hand a file with no #! line to a shell */
     int error = file ? errno : ENOENT;
-    dprintf(STDERR_FILENO, "gpu-admission: cannot run the container's command \"%s\": %s\n", command[0],
+    /* A whole command line or an assignment may stand here by mistake, and hold a secret. */
+    int shown = strcspn(command[0], " \t\n=");
+    dprintf(STDERR_FILENO, "gpu-admission: cannot run the container's command \"%.*s%s\": %s\n", shown, command[0],
+            command[0][shown] ? "..." : "",
             file ? strerror(error) : "executable file not found in $PATH");
     return error == ENOENT ? NOT_FOUND : CANNOT_EXECUTE;
 }
 
+/* Whether the words run this launcher with the flags that the webhook gives it, even from within a shell's script. */
+static int runs_a_launcher(char **words, int count) {
+    const char *launcher = join(home, "/", LAUNCHER);
+    for (int i = 0, is_named = 0; i < count; i++) {
+        const char *rest = is_named ? words[i] : strstr(words[i], launcher);
+        if (rest && strstr(rest, "--timeout")) return 1;
+        is_named = rest != NULL;
+    }
+    return 0;
+}
+
 /* `words` are the probe's options, "--" and the workload's command. */
 static int check_gpu(char **words, int count) {
+    /* One start gets one probe, however another webhook has wrapped the command. Without its options, the hook only
+     * takes itself out of the workload. A launcher further in is closer to the workload, so it does the check. */
+    unsetenv(HOOK_OPTIONS);
+    if (runs_a_launcher(words, count)) return 0;
+
     double timeout = DEFAULT_TIMEOUT;
     for (int i = 0; i < count - 1 && strcmp(words[i], "--"); i++)
         if (!strcmp(words[i], "--timeout")) timeout = atof(words[i + 1]);

@@ -24,22 +24,21 @@ def run(argv: list[str]) -> int:
     # Imported here, to keep the watch's startup fast.
     from functools import partial
 
+    from webhook.probe import delivery
     from webhook.probe.build.in_pod import with_build_check
-    from webhook.probe.command import is_wrapper
-    from webhook.probe.delivery import BUILD_VARIABLE, KEEP_MESSAGE_VARIABLE, delivered_setting
-    from webhook.probe.evidence import Evidence
-    from webhook.probe.main import main
+    from webhook.probe.main import Inline, main
 
     dashes = argv.index("--")
     options, command = argv[:dashes], argv[dashes + 1 :]
-    wrapper = command[0] if command and is_wrapper(command) else ""
-    known = Evidence(wrapper=wrapper, preload_dropped=_PRELOAD_DROPPED in options)
-    options = [option for option in options if option != _PRELOAD_DROPPED]
-    check_build = partial(with_build_check, command=command, setting=delivered_setting(BUILD_VARIABLE) or "auto")
-    keep_message = delivered_setting(KEEP_MESSAGE_VARIABLE) == "true"
-    return main(
-        options, inline=True, known=known, on_retry=_ask_for_time, after_pass=check_build, keep_message=keep_message
+    build = delivery.delivered_setting(delivery.BUILD_VARIABLE) or "auto"
+    inline = Inline(
+        preload_dropped=_PRELOAD_DROPPED in options,
+        full_timeout=float(delivery.delivered_setting(delivery.FULL_TIMEOUT_VARIABLE) or 0),
+        keep_message=delivery.delivered_setting(delivery.KEEP_MESSAGE_VARIABLE) == "true",
+        on_retry=_ask_for_time,
+        after_pass=partial(with_build_check, command=command, setting=build),
     )
+    return main([option for option in options if option != _PRELOAD_DROPPED], inline)
 
 
 def _ask_for_time() -> None:

@@ -2,79 +2,108 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from webhook.probe import causes, remarks, termination, trial
-from webhook.probe.causes import Cause
+from webhook.probe.causes import BUILD_OBJECTIONS, Cause
+from webhook.probe.child import describe
 from webhook.probe.delivery import deliver
-from webhook.probe.diagnosis import diagnose
+from webhook.probe.diagnosis import diagnose, lacks_driver
 from webhook.probe.evidence import Evidence
 from webhook.probe.gather import gather
 from webhook.probe.naming import name_gpus
+from webhook.probe.progress import Progress, Stopped
 
 # By who must fix the fault, for a Job's podFailurePolicy. They avoid sysexits.h (64 to 78) and the shell's (126 up).
 EXIT_CODES = {"pod": 80, "node": 81, "unknown": 82}
+# With "missing-driver", `--on-failure warn` covers only that. An older image ignores this, and warns of every fault.
+EXCUSE_VARIABLE = "GPU_ADMISSION_EXCUSE"
+_KUBELETS_FILE = "/dev/termination-log"  # a container that only delivers is given no --termination-log
 
 
-def main(
-    argv: Sequence[str],
-    *,
-    inline: bool = False,
-    known: Evidence | None = None,
-    on_retry: Callable[[], object] | None = None,
-    after_pass: Callable[[Cause, Evidence], Cause] | None = None,
-    keep_message: bool = False,
-) -> int:
-    """`inline`: this is the workload's container, and its command comes next. `after_pass` has the last word on a pass.
+class Inline(NamedTuple):
+    """What differs in the workload's own container, whose command comes next."""
 
-    `keep_message`: a warning must leave the termination message empty, for the kubelet to fill from the log.
-    See `gather` for the other arguments.
-    """
+    preload_dropped: bool
+    full_timeout: float  # a `--timeout` below this was lowered for the container's liveness or startup probe
+    keep_message: bool  # a warning must leave the termination message empty, for the kubelet to fill from the log
+    on_retry: Callable[[], object]  # called each time that the driver is tried again
+    after_pass: Callable[[Cause, Evidence], Cause]  # has the last word on a pass
+
+
+def main(argv: Sequence[str], inline: Inline | None = None) -> int:
     parser = make_parser()
     options = parser.parse_args(argv)
     if options.deliver_only and not options.deliver_to:
         parser.error("--deliver-only needs --deliver-to")
-    if options.deliver_to and not deliver(options.deliver_to):
+    if options.deliver_to and not _deliver(options):
         return 1
     if options.deliver_only:
         return 0
 
-    probe = partial(_probe, options.timeout, known, inline, on_retry)
-    cause, gpu, evidence = trial.run(probe) if options.trial else probe()
-    if cause.verdict == "passed" and after_pass:
+    known, progress = Evidence(is_trial=options.trial), Progress(None if options.trial else sys.stderr)
+    if inline:
+        known = Evidence(preload_dropped=inline.preload_dropped, is_cut_short=options.timeout < inline.full_timeout)
+        progress = Progress(sys.stdout, inline.on_retry)
+    probe = partial(_probe, options.timeout, known, progress, bool(inline))
+    try:
+        with progress:
+            cause, gpu, evidence = trial.run(probe) if options.trial else probe()
+    except Stopped:
+        return 128 + signal.SIGTERM
+
+    if cause.verdict == "passed" and inline:
         with suppress(Exception):  # a bug of ours must not lose the pass
-            cause = after_pass(cause, evidence)
-    elif cause.verdict == "passed" and options.termination_log and not (inline or options.trial):
+            cause = inline.after_pass(cause, evidence)
+        if cause.verdict == "passed" and not (progress.has_spoken or any(remarks.warnings(evidence, cause))):
+            return 0  # the log is the workload's
+    elif cause.verdict == "passed" and options.termination_log and not options.trial:
         cause = cause._replace(message=f"{cause.message}; the workload's image was not checked")
+    _report(trial.Outcome(cause, gpu, evidence), options, inline)
 
-    if inline and cause.verdict == "passed" and not any(remarks.warnings(evidence, cause)):
-        return 0  # the log is the workload's
+    fails = trial.holds_gpu(cause) if options.trial else cause.verdict == "failed"
+    return EXIT_CODES[cause.owner] if fails and not _only_warns(options, evidence, inline) else 0
 
+
+def _deliver(options: argparse.Namespace) -> bool:
+    if problem := deliver(options.deliver_to):
+        print(problem, file=sys.stderr)
+        if options.termination_log or os.access(_KUBELETS_FILE, os.W_OK):
+            _save(problem, options.termination_log or _KUBELETS_FILE)
+    return not problem
+
+
+def _only_warns(options: argparse.Namespace, evidence: Evidence, inline: Inline | None) -> bool:
+    is_narrowed = not inline and os.environ.get(EXCUSE_VARIABLE) == "missing-driver"  # inline, it is the workload's
+    return options.on_failure == "warn" and (lacks_driver(evidence) or not is_narrowed)
+
+
+def _report(outcome: trial.Outcome, options: argparse.Namespace, inline: Inline | None) -> None:
+    cause, gpu, evidence = outcome
     node = "" if inline else os.environ.get("NODE_NAME", "")  # inline, the variable is the workload's own
     message = termination.render(cause, node, gpu)
-    is_news = cause.verdict == "failed" or (cause.code in causes.BUILD_OBJECTIONS and not keep_message)
-    if options.termination_log and (is_news or not inline):  # inline, the file is the workload's
+    # Inline, the termination message is the workload's too.
+    may_save = not inline or cause.verdict == "failed" or (cause.code in BUILD_OBJECTIONS and not inline.keep_message)
+    if options.termination_log and may_save:
         _save(message, options.termination_log)
     in_container = inline or options.trial or options.termination_log
     text = termination.as_log_line(message) if in_container else message.rstrip()
     with suppress(OSError):  # the exit code is the verdict, whether or not anybody is reading
         print(_json(cause, node, gpu, evidence) if options.output == "json" else text, flush=True)
-    fails = trial.holds_gpu(cause) if options.trial else cause.verdict == "failed"
-    return EXIT_CODES[cause.owner] if fails and options.on_failure == "fail" else 0
 
 
-def _probe(
-    timeout: float, known: Evidence | None, inline: bool, on_retry: Callable[[], object] | None
-) -> trial.Outcome:
+def _probe(timeout: float, known: Evidence, progress: Progress, inline: bool) -> trial.Outcome:
     evidence, gpu = Evidence(), ""
     try:
-        evidence = gather(timeout, known, inline=inline, on_retry=on_retry)
+        evidence = gather(timeout, known, progress, inline=inline)
         cause = diagnose(evidence, inline=inline)
     except Exception as error:  # noqa: BLE001 - a bug of ours must not stop a pod
-        cause = causes.PROBE_ERROR.seen(repr(error))
+        cause = causes.PROBE_ERROR.seen(describe(error))
     if cause.verdict != "passed":
         with suppress(Exception):  # a bug in naming the GPU must not lose the verdict
             gpu = name_gpus(evidence)
@@ -108,7 +137,7 @@ def _seconds(text: str) -> float:
 
 def _save(message: str, path: str) -> None:
     try:
-        with open(path, "w", encoding="ascii") as log:  # noqa: PTH123 - pathlib is slow to import
+        with open(path, "w", encoding="ascii", errors="replace") as log:  # noqa: PTH123 - pathlib is slow to import
             log.write(message)
     except OSError as error:
         print(f"cannot write the termination message: {error}", file=sys.stderr)

@@ -58,6 +58,12 @@ class FabricInfo(Structure):
     _fields_ = (("clusterUuid", c_ubyte * 16), ("status", c_int), ("cliqueId", c_uint), ("state", c_ubyte))
 
 
+class Memory(Structure):
+    """nvmlMemory_t."""
+
+    _fields_ = (("total", c_ulonglong), ("free", c_ulonglong), ("used", c_ulonglong))
+
+
 LIBRARIES = ("libnvidia-ml.so.1", "/usr/local/nvidia/lib64/libnvidia-ml.so.1")
 SIGNATURES: dict[str, list[type]] = {
     "nvmlInit_v2": [],
@@ -74,6 +80,7 @@ SIGNATURES: dict[str, list[type]] = {
     "nvmlDeviceGetFieldValues": [c_void_p, c_int, POINTER(FieldValue)],
     "nvmlDeviceGetRemappedRows": [c_void_p, *[POINTER(c_uint)] * 4],
     "nvmlDeviceGetTotalEccErrors": [c_void_p, c_int, c_int, POINTER(c_ulonglong)],
+    "nvmlDeviceGetMemoryInfo": [c_void_p, POINTER(Memory)],
     "nvmlDeviceGetRetiredPagesPendingStatus": [c_void_p, POINTER(c_int)],
     # CUDA 13 deprecates these two, but older drivers lack their successors.
     "nvmlDeviceGetGpuFabricInfo": [c_void_p, POINTER(FabricInfo)],

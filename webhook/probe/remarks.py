@@ -90,7 +90,7 @@ def _hardware_warnings(evidence: Evidence) -> Iterator[str]:
     names = {identity.uuid: identity.pci_address or identity.uuid for identity in evidence.cuda_identities}
     gpus: dict[str, list[str]] = {}
     for health in evidence.health:
-        for warning in signals.warnings(health):
+        for warning in signals.warnings(health, evidence):
             gpus.setdefault(warning, []).append(names[health.uuid])
     for warning, found in gpus.items():
         yield f"{warning} on " + (f"GPU {found[0]}" if len(found) == 1 else f"{len(found)} GPUs")

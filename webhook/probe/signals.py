@@ -21,7 +21,7 @@ def health_of(evidence: Evidence, ordinal: int) -> Health:
     return next((health for health in evidence.health if health.uuid == uuid), Health(uuid))
 
 
-def faults(health: Health) -> Iterator[tuple[Cause, str]]:
+def faults(health: Health, evidence: Evidence) -> Iterator[tuple[Cause, str]]:
     """What fails a GPU even if it ran the kernel, each with the evidence for it. What a reset cannot mend is first."""
     if health.remap_failed:
         yield causes.ROW_REMAP_FAILED, "NVML reports a remapping failure"
@@ -30,11 +30,11 @@ def faults(health: Health) -> Iterator[tuple[Cause, str]]:
             yield cause, f"NVML returned {result}"
     if action := _RECOVERY_NEEDED.get(health.recovery_action):
         yield causes.GPU_NEEDS_RESET, f"NVML asks for {action}"
-    if health.fabric_state == _FABRIC_COMPLETED and health.fabric_status not in _NO_FAULT:
+    if _has_fabric_error(health) and _needs_fabric(evidence):
         yield causes.FABRIC_ERROR, f"its registration ended with NVML status {health.fabric_status}"
 
 
-def warnings(health: Health) -> Iterator[str]:
+def warnings(health: Health, evidence: Evidence) -> Iterator[str]:
     if health.ecc_errors:
         yield ecc_count(health)
     if action := _RECOVERY_ADVISED.get(health.recovery_action):
@@ -43,6 +43,8 @@ def warnings(health: Health) -> Iterator[str]:
         yield "a row remap is pending"
     if health.retirement_pending:
         yield "a page retirement is pending"
+    if _has_fabric_error(health) and not _needs_fabric(evidence):
+        yield f"NVLink fabric registration ended with NVML status {health.fabric_status}"
     if is_joining_fabric(health):
         yield "NVLink fabric registration has not finished"
     if health.throttle_reasons & _HARDWARE_SLOWDOWNS:
@@ -55,3 +57,12 @@ def ecc_count(health: Health) -> str:
 
 def is_joining_fabric(health: Health) -> bool:
     return health.fabric_state == _FABRIC_IN_PROGRESS
+
+
+def _has_fabric_error(health: Health) -> bool:
+    return health.fabric_state == _FABRIC_COMPLETED and health.fabric_status not in _NO_FAULT
+
+
+def _needs_fabric(evidence: Evidence) -> bool:
+    """One GPU works without it. A trial speaks for any pod that may get its GPU."""
+    return evidence.is_trial or len({identity.uuid for identity in evidence.cuda_identities}) > 1

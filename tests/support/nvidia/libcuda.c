@@ -4,7 +4,8 @@
  *   STAND_IN_GPUS=N         how many devices; default 1
  *   STAND_IN_CAPABILITY=N   their compute capability, as 10 * major + minor; default 90
  *   STAND_IN_CUDA_VERSION=N the driver's, as 1000 * major + 10 * minor; default 12040
- *   STAND_IN_FAULT=CALL:HOW HOW is a CUresult, or hang, crash, kill, chatter, or skip (succeed, do nothing)
+ *   STAND_IN_FAULT=CALL:HOW HOW is a CUresult, or hang, crash, kill, chatter, skip (succeed, do nothing),
+ *                           or work (succeed after a second of CPU time)
  *   STAND_IN_FAULT_GPU=N    only on this device
  *   STAND_IN_FAULT_ONCE=F   only until the file F exists, which the fault creates
  *   STAND_IN_FAULT_SECONDS=N  with that, until F is N seconds old
@@ -85,6 +86,9 @@ static int enter(const char *call) {
     const char *how = fault + length + 1;
     if (!strcmp(how, "hang")) for (;;) pause();
     if (!strcmp(how, "crash")) setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}), raise(SIGSEGV);
+    if (!strcmp(how, "work"))
+        for (clock_t start = clock();;)
+            if (clock() - start > CLOCKS_PER_SEC) return -1;
     if (!strcmp(how, "kill")) raise(SIGKILL);
     if (!strcmp(how, "chatter")) return puts("chatter"), fflush(stdout), -1;
     return !strcmp(how, "skip") ? CUDA_SUCCESS : atoi(how);

@@ -15,6 +15,7 @@
  *   STAND_IN_FABRIC_STATE=N, STAND_IN_FABRIC_STATUS=N
  *   STAND_IN_FABRIC_READS=N, STAND_IN_FABRIC_COUNT=F  "in progress" for the first N reads, counted in the file F
  *   STAND_IN_THROTTLE_REASONS=N
+ *   STAND_IN_MEMORY_PERCENT=N    how much of the memory is in use
  *
  * physical.h lists two more.
  */
@@ -166,6 +167,14 @@ nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorTyp
     ENTER(device == GPU);
     int is_wanted = type == NVML_MEMORY_ERROR_TYPE_UNCORRECTED && counter == NVML_VOLATILE_ECC;
     *count = is_wanted ? health("STAND_IN_ECC_ERRORS") : 77;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory) {
+    ENTER(device == GPU);
+    memory->total = 100ULL << 30;
+    memory->used = (unsigned long long)health("STAND_IN_MEMORY_PERCENT") << 30;
+    memory->free = memory->total - memory->used;
     return NVML_SUCCESS;
 }
 

@@ -89,6 +89,13 @@ def as_nobody(devices):
 
 
 @pytest.fixture
+def inline():
+    """Setup code for a probe that judges as it does in a workload's container."""
+    settings = "main.Inline(False, 0, False, lambda: None, lambda cause, _: cause)"
+    return f"import functools; main.main = functools.partial(main.main, inline={settings})"
+
+
+@pytest.fixture
 def probe(start_probe):
     def run(*arguments, **options):
         process = start_probe("-o", "json", *arguments, **options)

@@ -104,12 +104,12 @@ def test_any_other_command_gets_no_objection(results, command):
 
 def test_the_reason_is_the_command_even_where_no_framework_is_found(results):
     (result,) = results(command=["bash", "start.sh"])
-    assert "runs bash start.sh" in result.cause.message
+    assert "runs bash, " in result.cause.message
 
 
 def test_what_the_python_on_path_would_meet_is_still_said(results):
     (result,) = results(torch(), command=["bash", "start.sh"], target=RTX_5090)
-    assert "runs bash start.sh" in result.cause.message
+    assert "runs bash, " in result.cause.message
     assert "no kernels for this GPU" in result.cause.message
 
 

@@ -31,7 +31,7 @@ def start(launcher, driver, witness, tmp_path, monkeypatch):
         monkeypatch.setattr(delivery, "KIT", str(launcher.parent))
         monkeypatch.setenv(delivery.BUILD_VARIABLE, setting)
         umask = os.umask(0o022)
-        assert delivery.deliver(str(tmp_path / "volume"))
+        assert not delivery.deliver(str(tmp_path / "volume"))
         os.umask(umask)
         python = tmp_path / "usr/local/bin/python3.12"
         write(tmp_path, files, {"usr/local/bin/torchrun": f"#!{python}\n", "message": ""})

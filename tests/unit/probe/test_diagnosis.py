@@ -54,7 +54,7 @@ EVIDENCE = {
     "kernel-fault": failing(700, "cuCtxSynchronize"),
     "row-remap-failed": unhealthy(remap_failed=True),
     "gpu-needs-reset": unhealthy(recovery_action=1),
-    "fabric-error": unhealthy(fabric_state=3, fabric_status=999),
+    "fabric-error": unhealthy(fabric_state=3, fabric_status=999)._replace(is_trial=True),
     "gpu-not-assigned": NO_LIBRARY,
     "driver-not-injected": NO_LIBRARY._replace(environment=(("NVIDIA_VISIBLE_DEVICES", "GPU-1"),)),
     "driver-libraries-missing": NO_LIBRARY._replace(device_files=OPENS),
@@ -73,6 +73,8 @@ EVIDENCE = {
     "device-file-denied": failing(100, device_files=(("nvidia0", errno.EACCES),)),
     "unrecognised-error": failing(1),
     "driver-hung": Evidence(pending_call="cuInit", timed_out_after=1.0),
+    "wait-cut-short": Evidence(pending_call="cuInit", timed_out_after=1.0, is_cut_short=True),
+    "cpu-starved": Evidence(pending_call="cuInit", timed_out_after=120.0, cpu_seconds=1.2, cpu_wait_share=0.99),
     "driver-crashed": Evidence(pending_call="cuInit", exit_code=-signal.SIGSEGV),
     "preload-suspected": Evidence(pending_call="cuInit", timed_out_after=1.0, preload="LD_PRELOAD"),
     "probe-interrupted": Evidence(pending_call="cuInit", exit_code=-signal.SIGKILL),
@@ -147,6 +149,11 @@ def test_a_mismatch_is_the_pods_when_it_brought_the_library(result):
 @pytest.mark.parametrize("ending", [{"timed_out_after": 1.0}, {"exit_code": -signal.SIGSEGV}, {}])
 def test_stopping_outside_the_driver_is_not_blamed_on_the_node(ending):
     assert diagnose(Evidence(devices=(Device(0),), **ending)).code == "probe-interrupted"
+
+
+@pytest.mark.parametrize(("seconds", "share"), [(0.1, 0.2), (36, 0.7)], ids=["asleep", "spinning"])
+def test_a_cpu_limit_does_not_excuse_a_call_that_had_its_time(seconds, share):
+    assert diagnose(EVIDENCE["cpu-starved"]._replace(cpu_seconds=seconds, cpu_wait_share=share)).code == "driver-hung"
 
 
 def test_a_missing_dependency_is_not_a_missing_driver():

@@ -60,6 +60,7 @@ def test_a_fault_fails_the_pod_and_names_its_gpu(probe, settings, code, clue):
     [
         (stand_in(recovery_action=3), "NVML asks for a stop to peer-to-peer traffic"),
         (stand_in(recovery_action=4), "NVML asks for a drain and a reset"),
+        (stand_in(fabric_state=3, fabric_status=23), "NVLink fabric registration ended with NVML status 23"),
         (stand_in(remap_pending=1), "a row remap is pending"),
         (stand_in(ecc_errors=3), "3 uncorrected ECC errors"),
         (stand_in(retirement_pending=1), "a page retirement is pending"),
@@ -114,17 +115,32 @@ def test_an_ecc_fault_that_shows_as_out_of_memory_is_the_nodes(probe):
     assert f"cuDevicePrimaryCtxRetain returned 2); 1 uncorrected ECC error on {FIRST}" in result.message
 
 
+@pytest.mark.parametrize(
+    "sharing",
+    [stand_in(memory_percent=99), stand_in(nvml_fault="nvmlDeviceGetMemoryInfo:4"), {"LD_PRELOAD": "libm.so.6"}],
+    ids=str,
+)
+def test_an_old_ecc_error_does_not_fail_a_gpu_that_may_really_be_full(probe, sharing):
+    result = probe(**stand_in(fault="cuDevicePrimaryCtxRetain:2", ecc_errors=1), **sharing)
+    assert (result.code, result.exit, result.warnings) == (
+        "gpu-memory-full",
+        0,
+        [f"1 uncorrected ECC error on {FIRST}"],
+    )
+
+
 def test_ecc_errors_on_one_gpu_do_not_explain_another_that_is_full():
     identities = Identity("GPU-a"), Identity("GPU-b")
     devices = (Device(0, failure=Failure("cuMemAlloc_v2", 2)), Device(1))
     both = seen()._replace(devices=devices, cuda_identities=identities)
-    codes = [diagnose(both._replace(health=(Health(each.uuid, ecc_errors=1),))).code for each in identities]
+    healths = (Health(each.uuid, ecc_errors=1, free_memory_share=1) for each in identities)
+    codes = [diagnose(both._replace(health=(health,))).code for health in healths]
     assert codes == ["hardware-error", "gpu-memory-full"]
 
 
 @pytest.mark.parametrize(
     ("result", "code"),
-    [(46, "hardware-error"), (999, "hardware-error"), (221, "jit-unavailable"), (805, "mps-unavailable")],
+    [(46, "gpu-busy"), (999, "hardware-error"), (221, "jit-unavailable"), (805, "mps-unavailable")],
 )
 def test_ecc_errors_explain_only_a_failure_that_has_no_better_cause(result, code):
     assert diagnose(seen(Failure("cuMemAlloc_v2", result), {"ecc_errors": 1})).code == code
@@ -137,14 +153,15 @@ def test_a_kernel_fault_counts_only_if_it_can_be_nobody_elses(result):
     assert verdicts == ["failed", "inconclusive", "inconclusive"]
 
 
-def test_a_wrapper_cannot_mend_the_hardware():
-    assert diagnose(seen(health={"remap_failed": True}, wrapper="sh"), inline=True).verdict == "failed"
+def test_a_command_cannot_mend_the_hardware():
+    hidden = Failure("cuDevicePrimaryCtxRetain", 803)
+    assert diagnose(seen(hidden, {"remap_failed": True}), inline=True)[:2] == ("failed", "row-remap-failed")
 
 
 @pytest.mark.parametrize(("status", "code"), [(0, "gpu-ready"), (999, "fabric-error")])
 def test_a_gpu_that_is_joining_its_fabric_is_waited_for(probe, tmp_path, status, code):
     fabric = stand_in(fabric_reads=2, fabric_count=tmp_path / "reads", fabric_state=3, fabric_status=status)
-    result = probe(setup="gather.RETRY_PAUSE_SECONDS = 0", **fabric)
+    result = probe(setup="gather.RETRY_PAUSE_SECONDS = 0", **fabric, **stand_in(gpus=2, fault_physical=0))
     assert (result.code, result.warnings, (tmp_path / "reads").read_text()) == (code, [], "...")
 
 
@@ -153,8 +170,8 @@ def test_a_fabric_that_is_never_joined_only_warns_since_cuda_works(probe):
     assert (result.exit, result.warnings) == (0, [f"NVLink fabric registration has not finished on {FIRST}"])
 
 
-def test_inline_does_not_wait_out_the_timeout_for_a_fabric(probe):
-    setup = "import functools; gather.RETRY_SECONDS = 0; main.main = functools.partial(main.main, inline=True)"
+def test_inline_does_not_wait_out_the_timeout_for_a_fabric(probe, inline):
+    setup = f"gather.RETRY_SECONDS = 0; {inline}"
     assert probe("--timeout=600", setup=setup, **stand_in(fabric_state=2)).code == "gpu-ready"
 
 
@@ -212,7 +229,10 @@ def test_a_device_file_that_is_denied_is_another_pods(monkeypatch, devices, erro
     assert surroundings.count_gpu_files(more_than=1) == count
 
 
-@pytest.mark.parametrize(("settings", "exit_code"), [(stand_in(remap_failed=1), 81), (stand_in(ecc_errors=3), 0)])
+@pytest.mark.parametrize(
+    ("settings", "exit_code"),
+    [(stand_in(remap_failed=1), 81), (stand_in(fabric_state=3, fabric_status=23), 81), (stand_in(ecc_errors=3), 0)],
+)
 def test_a_trial_holds_a_gpu_for_a_fault_and_not_for_a_warning(probe, tmp_path, settings, exit_code):
     marker = tmp_path / "marker"
     result = probe("--trial", setup=f"main.trial.MARKER = {str(marker)!r}", **{trial.PACE_VARIABLE: 0}, **settings)

@@ -126,11 +126,11 @@ def test_a_broken_gpu_is_reported_in_the_containers_own_termination_log(run, hoo
     assert termination.parse(log.read_text()).code == "hardware-error"
 
 
-def test_the_probe_is_told_of_the_script_and_not_of_its_interpreter(run, hook, witness, tmp_path):
-    start = script(tmp_path / "start", witness)
-    hidden = {"CUDA_VISIBLE_DEVICES": "", "STAND_IN_FAULT": "cuInit:100"}  # which a script may yet change
-    assert run(witness, **hook(), **hidden).returncode == 80
-    assert run(start, **hook(), **hidden).returncode == WITNESS_EXIT
+@pytest.mark.parametrize("order", ["hook-then-launcher", "launcher-then-hook"])
+def test_a_container_with_both_the_hook_and_the_launcher_is_probed_once(run, hook, witness, launcher, tmp_path, order):
+    wrapper, trace = ["/usr/bin/env"] if order == "hook-then-launcher" else [], tmp_path / "trace"
+    done = run(*wrapper, launcher, "--timeout", "30", "--", witness, **hook(), STAND_IN_TRACE=trace)
+    assert (done.stdout, trace.read_text().count("cuInit")) == (run(witness, STAND_IN_TRACE=trace).stdout, 1)
 
 
 def test_a_first_process_that_already_has_children_is_not_stopped(run, hook, witness, starter):

@@ -14,18 +14,19 @@ NOT_FOUND = (("libcuda.so.1", "libcuda.so.1: cannot open shared object file: No 
 
 
 @pytest.mark.parametrize(
-    "seen",
+    ("seen", "verdict"),
     [
-        {},
-        {"environment": (("NVIDIA_VISIBLE_DEVICES", "all"),)},
-        {"device_files": (("nvidiactl", 0),)},
-        {"device_files": (("nvidiactl", 0),), "environment": (("NVIDIA_DRIVER_CAPABILITIES", "utility"),)},
+        ({}, "failed"),
+        ({"environment": (("NVIDIA_VISIBLE_DEVICES", "all"),)}, "failed"),
+        ({"preload": "/etc/ld.so.preload"}, "inconclusive"),
+        ({"device_files": (("nvidiactl", 0),)}, "inconclusive"),
+        ({"device_files": (("dxg", 0),), "environment": (("NVIDIA_DRIVER_CAPABILITIES", "utility"),)}, "inconclusive"),
     ],
 )
-def test_a_library_that_is_not_found_only_warns(seen):
+def test_a_library_that_is_not_found_fails_only_if_nothing_could_reach_a_gpu(seen, verdict):
     evidence = Evidence(finished=True, load_errors=NOT_FOUND, **seen)
     assert diagnose(evidence).verdict == "failed"
-    assert diagnose(evidence, inline=True) == diagnose(evidence)._replace(verdict="inconclusive")
+    assert diagnose(evidence, inline=True) == diagnose(evidence)._replace(verdict=verdict)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +41,7 @@ def test_a_library_that_is_not_found_only_warns(seen):
 def test_a_library_that_hides_a_working_driver_is_named(path, result, verdict, code):
     failure, shadowed = Failure("cuInit", result), "/usr/lib64/libcuda.so.550"
     evidence = Evidence(finished=True, library="x", library_path=path, failure=failure, shadowed_driver=shadowed)
-    cause = diagnose(evidence, inline=True)
+    cause = diagnose(evidence)
     assert (cause.verdict, cause.code, path in cause.message) == (verdict, code, verdict == "failed")
 
 

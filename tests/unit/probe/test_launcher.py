@@ -141,7 +141,22 @@ def test_a_probe_that_cannot_start_stops_nothing(run, lone_launcher):
     assert all(each.stderr.count("\n") == 1 and "could not start" in each.stderr for each in (done, watched))
 
 
-def test_sigterm_ends_the_launcher_and_the_probe(launcher, driver, witness, tmp_path):
+def test_with_no_driver_and_no_device_file_the_workload_does_not_run(run, launcher):
+    if Path("/dev/nvidiactl").exists():
+        pytest.skip("this machine has a GPU")
+    done, preloaded = (run(launcher, "--", "witness", LD_LIBRARY_PATH="", LD_PRELOAD=it) for it in ("", "libm.so.6"))
+    assert (done.returncode, done.stdout, preloaded.returncode) == (82, "", WITNESS_EXIT)
+
+
+@pytest.mark.parametrize("between", ["nothing", "a-program", "a-shell"])
+def test_a_launcher_around_a_launcher_probes_once(run, launcher, tmp_path, between):
+    inner, trace = [str(launcher), "--timeout", "30", "--", "witness"], tmp_path / "trace"
+    command = {"nothing": inner, "a-program": ["/usr/bin/env", *inner], "a-shell": ["/bin/sh", "-c", " ".join(inner)]}
+    done = run(launcher, "--", *command[between], STAND_IN_TRACE=trace)
+    assert (done.returncode, trace.read_text().count("cuInit")) == (WITNESS_EXIT, 1)
+
+
+def test_sigterm_ends_the_launcher_and_the_probe_and_leaves_an_explanation(launcher, driver, witness, tmp_path):
     trace = tmp_path / "trace"
     env = {"LD_LIBRARY_PATH": driver, "STAND_IN_FAULT": "cuInit:hang", "STAND_IN_TRACE": trace}
     with subprocess.Popen(
@@ -149,8 +164,16 @@ def test_sigterm_ends_the_launcher_and_the_probe(launcher, driver, witness, tmp_
     ) as process:
         wait_for(trace.exists, 30, "the driver to be called")
         process.terminate()
-        output, _ = process.communicate(timeout=30)  # which waits for all who hold its pipes
+        output, log = process.communicate(timeout=30)  # which waits for all who hold its pipes
     assert (process.returncode, output) == (128 + signal.SIGTERM, b"")
+    assert termination.parse_log(log.decode().splitlines()[-1])[:2] == ("inconclusive", "wait-cut-short")
+
+
+def test_sigterm_before_the_probe_has_started_leaves_a_line_too(launcher, witness, tmp_path):
+    preload = build_preload(tmp_path / "stalls.so", "kill(getppid(), 15); for (;;) pause()")
+    done = subprocess.run([launcher, "--", witness], env={"LD_PRELOAD": preload}, capture_output=True, timeout=60)
+    assert (done.returncode, done.stdout, done.stderr.count(b"\n")) == (128 + signal.SIGTERM, b"", 1)
+    assert b"was stopped by a signal" in done.stderr
 
 
 def test_path_is_searched_past_directories_and_plain_files(run, lone_launcher, witness, tmp_path):

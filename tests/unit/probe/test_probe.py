@@ -114,7 +114,20 @@ def test_sigterm_ends_a_hung_probe_and_its_child(start_probe, tmp_path):
         time.sleep(0.01)
     process.terminate()
     assert process.wait(timeout=30) == 143
+    assert "code=wait-cut-short" in process.stderr.read()
     assert not Path("/proc", calls(trace)[0][0]).exists()
+
+
+@pytest.mark.parametrize(
+    ("trouble", "code", "exit_code"),
+    [
+        ({"LD_LIBRARY_PATH": ""}, "driver-libraries-missing", 0),
+        ({"STAND_IN_FAULT": "cuCtxSynchronize:214"}, "hardware-error", 81),
+    ],
+)
+def test_a_host_path_excuses_only_a_driver_that_was_not_found(probe, trouble, code, exit_code):
+    result = probe("--on-failure", "warn", GPU_ADMISSION_EXCUSE="missing-driver", **trouble)
+    assert (result.verdict, result.code, result.exit) == ("failed", code, exit_code)
 
 
 def test_a_fault_that_passes_is_retried(probe, tmp_path):

@@ -1,5 +1,6 @@
 """How long the probe and the launcher wait, with their real limits. The cases mostly sleep, so they run at once."""
 
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ import pytest
 
 from tests.support.pods import ROOT
 from tests.unit.probe.workloads import build_preload
-from webhook.probe import termination
+from webhook.probe import delivery, termination
 
 TIMEOUT, PATIENCE = 600, 45  # what the probe is given; and far more than the 15 s in which it should give up
 HANG = {"STAND_IN_FAULT": "cuDevicePrimaryCtxRetain:hang"}
@@ -22,6 +23,9 @@ def ended(driver, launcher, tmp_path_factory):
     init = [sys.executable, "-S", "-m", "webhook.probe", "--timeout", str(TIMEOUT)]
     inline = [launcher, "--timeout", str(TIMEOUT), "--", "/bin/true"]
 
+    lowered = shutil.copytree(launcher.parent, folder / "volume") / "launch"
+    (folder / "volume" / delivery.FULL_TIMEOUT_VARIABLE).write_text("8")
+
     def not_ready(name, seconds=0):
         return {"STAND_IN_FAULT": "cuInit:802", "STAND_IN_FAULT_ONCE": folder / name, "STAND_IN_FAULT_SECONDS": seconds}
 
@@ -33,7 +37,9 @@ def ended(driver, launcher, tmp_path_factory):
         "inline-mps": (inline, HANG | {"CUDA_MPS_PIPE_DIRECTORY": folder}),
         "stalled": (inline, {"LD_PRELOAD": build_preload(folder / "stalls.so", "for (;;) pause()")}),
         "init-802": (init, not_ready("b", 12)),
-        "inline-802-preload": (inline, not_ready("c", 17) | PRELOAD | {"STAND_IN_ECC_ERRORS": 1}),
+        "inline-802-preload": (inline, not_ready("c", 17) | PRELOAD),  # longer than the launcher waits in silence
+        "lowered": ([lowered, "--timeout", "7", "--", "/bin/true"], HANG),
+        "not-lowered": ([lowered, "--timeout", "8", "--", "/bin/true"], HANG),
         "802-stays": ([*init, "--timeout", "4"], {"STAND_IN_FAULT": "cuInit:802"}),
         "802-cut-short": ([*init, "--timeout", "8"], not_ready("d", 2) | {"STAND_IN_FAULT_THEN": "cuInit:hang"}),
         "3-stays": (init, {"STAND_IN_FAULT": "cuInit:3"}),
@@ -88,3 +94,21 @@ def test_running_out_of_time_for_the_fabric_is_not_a_hang(ended, case):
 
 def test_a_driver_that_will_not_initialise_still_fails_long_before_the_timeout(ended):
     assert outcome(*ended("3-stays")) == (81, "failed", "driver-init-failed", "node")
+
+
+def test_a_hang_is_a_fault_only_after_the_whole_timeout(ended):
+    assert outcome(*ended("lowered")) == (0, "inconclusive", "wait-cut-short", "unknown")
+    assert outcome(*ended("not-lowered")) == (81, "failed", "driver-hung", "node")
+
+
+@pytest.mark.parametrize(
+    ("case", "subject"),
+    [
+        ("not-lowered", "the driver's cuDevicePrimaryCtxRetain on GPU 0"),
+        ("init-802", "the driver to be ready, after CUDA error 802"),
+        ("inline-802-preload", "the driver to be ready, after CUDA error 802"),
+    ],
+)
+def test_a_long_wait_is_announced_once_and_its_end_is_told(ended, case, subject):
+    first, verdict = ended(case)[1].splitlines()[:2]
+    assert (first, bool(termination.parse(verdict))) == (f"gpu-admission probe: has waited 5 s for {subject}", True)

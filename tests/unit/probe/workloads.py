@@ -10,6 +10,7 @@ WITNESS_EXIT = 7
 # What the probe's Python links to. A workload's copies may be of any version, so these are of none.
 CLASHING_LIBRARIES = ("libm.so.6", "libz.so.1", "libexpat.so.1", "libffi.so.8")
 _PRELOAD = """
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 __attribute__((weak)) void Py_Initialize(void);

@@ -102,7 +102,7 @@ def _judge(files: Files, folders: Sequence[str], name: str, target: Target) -> C
         build = READERS[name](files, package, folders) if package else None
         return build and judge(files, build, target)
     except (CannotTell, OSError) as reason:
-        return _unknown(f"{name}: {reason}").cause
+        return _unknown(f"{name}: {_text_of(reason)}").cause
 
 
 def _launched(invocation: Invocation) -> tuple[str, ...]:
@@ -137,4 +137,9 @@ def _spare_driver(files: Files, target: Target) -> str:
 
 
 def _unknown(reason: object) -> Result:
-    return Result(causes.BUILD_UNKNOWN.seen(str(reason)))
+    return Result(causes.BUILD_UNKNOWN.seen(_text_of(reason)))
+
+
+def _text_of(reason: object) -> str:
+    """An error's file name is left out, since it may be one of the workload's arguments."""
+    return f"cannot read a file: {reason.strerror}" if isinstance(reason, OSError) and reason.filename else str(reason)

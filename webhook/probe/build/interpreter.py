@@ -50,7 +50,7 @@ def python_of(files: Files, process: Process) -> Python:
         elif name in _SHELLS and (words := _shell_words(arguments, process.environment)):
             process = _with_assignments(process, words)
         else:
-            raise CannotTell(f"the command runs {' '.join(process.command[:2])}, {NOT_FOLLOWED}")
+            raise CannotTell(f"the command runs {program}, {NOT_FOLLOWED}")
     raise CannotTell("the command leads to no program")
 
 
@@ -74,7 +74,7 @@ def _which(files: Files, process: Process, program: str) -> str:
         file = process.absolute(posixpath.join(folder, program))
         if files.is_file(file) and files.mode(file) & 0o111:
             return file
-    raise CannotTell(f"there is no program {program}")
+    raise CannotTell("the command names a program that is not there")  # what we took for its name may be a secret
 
 
 def _without_options(arguments: list[str]) -> list[str]:

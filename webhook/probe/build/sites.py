@@ -35,7 +35,7 @@ def invocation_of(python: Python) -> Invocation:
         if not word.startswith("-"):
             return Invocation(options, script=python.process.absolute(word), arguments=words)
         if not (option := re.fullmatch(r"-([bBdEiIOPqRsSuvx]*)(?:([cmWX])(.*))?", word, re.DOTALL)):
-            raise CannotTell(f"we do not know Python's option {word}")
+            raise CannotTell("we do not know one of Python's options")
         options += option[1]
         value = option[3] or (words.pop(0) if option[2] and words else "")
         if option[2] == "m":
