@@ -1,11 +1,14 @@
 """Image archives in the layouts that Docker, BuildKit and Podman write."""
 
+import gzip
 import hashlib
 import io
 import json
 import tarfile
 from pathlib import PurePath
 from typing import NamedTuple
+
+from webhook.images.streams import zstd
 
 FOLDER = object()
 LAYER_TYPE = "application/vnd.oci.image.layer.v1.tar"
@@ -41,8 +44,13 @@ def old_docker(*layers, **settings):
     for name, layer in reversed(list(zip(names, layers, strict=True))):
         first = names[layers.index(layer)]
         files[name] = layer if name == first else PurePath("..", first)
-    manifest = [{"Config": "c0ffee.json", "RepoTags": ["train:1"], "Layers": names}]
-    return files | {"c0ffee.json": _config("amd64", settings), "manifest.json": json.dumps(manifest)}
+    diff_ids = [f"sha256:{hashlib.sha256(_unpacked(layer)).hexdigest()}" for layer in layers]
+    config = _config("amd64", settings, rootfs={"type": "layers", "diff_ids": diff_ids})
+    name = f"{hashlib.sha256(config).hexdigest()}.json"
+    return files | {
+        name: config,
+        "manifest.json": json.dumps([{"Config": name, "RepoTags": ["train:1"], "Layers": names}]),
+    }
 
 
 def oci(*layers, **settings):
@@ -87,6 +95,11 @@ def _path(content):
     return f"blobs/sha256/{hashlib.sha256(content).hexdigest()}"
 
 
-def _config(architecture, settings):
+def _unpacked(layer):
+    decompress = {b"\x1f\x8b": gzip.decompress, b"\x28\xb5": zstd.decompress}.get(layer[:2], bytes)
+    return decompress(layer)
+
+
+def _config(architecture, settings, **more):
     system = "unknown" if architecture == "unknown" else "linux"
-    return json.dumps({"os": system, "architecture": architecture, "config": {"Cmd": None} | settings}).encode()
+    return json.dumps({"os": system, "architecture": architecture, "config": {"Cmd": None} | settings, **more}).encode()

@@ -7,16 +7,16 @@ copies what the build check usually reads to one nameless temporary file. Any ot
 import io
 import re
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import BinaryIO
 
 from webhook.images import ImageError
-from webhook.images.streams import ReadAt, as_file, part_of
+from webhook.images.streams import CHUNK, ReadAt, as_file, part_of, with_holes
 
 SPOOL_LIMIT = 16 << 30
 _READ_AHEAD_LIMIT = SPOOL_LIMIT // 2  # the rest is left for files that are certainly needed
-_CHUNK = 1 << 20
 _TEXT = 1 << 17  # more than the check reads of any text file
 
 # Leaving a file out of these costs time, and never changes the answer. A .py near the root may be the command's script.
@@ -52,8 +52,8 @@ class Spool:
             raise ImageError(f"the files to check come to over {SPOOL_LIMIT >> 30} GiB")
         start = self._size
         self._size += size
-        for offset in range(0, size, _CHUNK):
-            data = source(offset, min(_CHUNK, size - offset))
+        for offset in range(0, size, CHUNK):
+            data = source(offset, min(CHUNK, size - offset))
             try:
                 self._file.seek(start + offset)
                 self._file.write(data)
@@ -64,12 +64,19 @@ class Spool:
 
 
 class Content:
-    """One file's bytes. `spool` is given if a seek in the archive means decompressing it."""
+    """One file's bytes. It has a `spool` if a seek in the archive means decompressing it, and `pieces` if sparse."""
 
-    __slots__ = ("_archive", "_copied", "_copy", "_spool", "_start", "size")
+    __slots__ = ("_archive", "_copied", "_copy", "_pieces", "_spool", "_start", "size")
 
-    def __init__(self, archive: BinaryIO, start: int, size: int, spool: Spool | None) -> None:
-        self._archive, self._start, self.size, self._spool = archive, start, size, spool
+    def __init__(
+        self,
+        archive: BinaryIO,
+        start: int,
+        size: int,
+        spool: Spool | None,
+        pieces: Sequence[tuple[int, int]] | None = None,
+    ) -> None:
+        self._archive, self._start, self.size, self._spool, self._pieces = archive, start, size, spool, pieces
         self._copy: ReadAt | None = None
         self._copied = 0
 
@@ -92,9 +99,11 @@ class Content:
         return as_file(self._read_at if self._copied == self.size else self._in_place, self.size)
 
     def _in_place(self, offset: int, size: int) -> bytes:
-        return part_of(self._archive, self._start)(offset, size)
+        stored = part_of(self._archive, self._start)
+        return (stored if self._pieces is None else with_holes(stored, self._pieces))(offset, size)
 
     def _read_at(self, offset: int, size: int) -> bytes:
         if self._spool and offset + size > self._copied:
             self._copy, self._copied = self._spool.copy(self._in_place, self.size), self.size
+            self._archive.seek(0)  # frees the decompressor's window, so that only one layer holds one at a time
         return (self._copy or self._in_place)(offset, size)

@@ -72,7 +72,7 @@ class Layers(Files):
     def content(self, file: str) -> Content:
         node = self._node(self.real(file) or file)
         if not node or not node.member.content:
-            raise io.UnsupportedOperation(errno.ENOTSUP, "a sparse file, or a hard link to nothing", file)
+            raise io.UnsupportedOperation(errno.ENOTSUP, "a hard link to nothing", file)
         return node.member.content
 
     def _node(self, path: str) -> _Node | None:

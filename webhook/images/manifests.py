@@ -1,5 +1,6 @@
 """Find an image's config and layers: by `index.json` in the OCI layout, or by `docker save`'s `manifest.json`."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from typing import Annotated, NamedTuple, TypeVar
@@ -12,6 +13,11 @@ from webhook.probe.build.files import Files
 JSON_LIMIT = 4 << 20  # as registries
 LAYER_LIMIT = 500
 MANIFEST_LIMIT = 500
+ALGORITHMS = ("sha256", "sha512")  # of the digests that can be verified; the OCI spec lets any other pass
+NOT_ITS_DIGEST = "is damaged (its content does not match its digest)"
+
+# A blob of an OCI layout is named for its digest. So is the config of `docker save`, and that of crane and kaniko.
+_NAMED_FOR_DIGEST = re.compile(r"/(?:blobs/)?(?:(sha256|sha512)[/:])?([0-9a-f]{64}|[0-9a-f]{128})(?:\.json)?")
 
 _Item = TypeVar("_Item")
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -25,7 +31,12 @@ class Settings(BaseModel):
     workdir: str | None = Field(default=None, alias="WorkingDir")
 
 
+class _RootFs(BaseModel):
+    diff_ids: _List[str] = []
+
+
 class _Config(BaseModel):
+    rootfs: _RootFs | None = None
     os: str = "linux"
     architecture: str = ""
     config: Settings | None = None
@@ -33,6 +44,7 @@ class _Config(BaseModel):
 
 class _Descriptor(BaseModel):
     digest: str = Field(pattern=r"^[a-z0-9]+:[0-9a-zA-Z=_-]+$")
+    size: int | None = None
     media_type: str = Field(default="", alias="mediaType")
     annotations: dict[str, str] | None = None
 
@@ -64,17 +76,26 @@ class _Saved(BaseModel):
     layers: _List[str] = Field(default=[], alias="Layers")
 
 
+class Layer(NamedTuple):
+    """A layer, with as much as the image says of it."""
+
+    path: str  # in the layout
+    size: int | None = None  # as it is stored
+    digest: str = ""  # as it is stored
+    diff_id: str = ""  # the digest once it is decompressed
+
+
 class Manifest(NamedTuple):
     name: str
     platform: str  # as linux/amd64
     settings: Settings
-    layers: list[str]  # their paths in the layout, lowest first
+    layers: list[Layer]  # lowest first
 
 
 class _Listed(NamedTuple):
     name: str
     config: str
-    layers: list[str]
+    layers: list[Layer]
 
 
 def is_layout(files: Files) -> bool:
@@ -89,7 +110,8 @@ def find_manifest(layout: Files, architecture: str) -> Manifest:
     for name, path, layers in list(_in_index(layout)) or _in_docker_manifest(layout):
         config = _read(layout, path, _Config)
         if config.os == "linux":
-            found[path] = Manifest(name, f"linux/{config.architecture}", config.config or Settings(), layers)
+            platform = f"linux/{config.architecture}"
+            found[path] = Manifest(name, platform, config.config or Settings(), _with_diff_ids(layers, config))
     if not found:
         raise ImageError("it holds no Linux image")
     chosen = [image for image in found.values() if image.platform == f"linux/{architecture}"] or list(found.values())
@@ -99,6 +121,14 @@ def find_manifest(layout: Files, architecture: str) -> Manifest:
     if len(chosen[0].layers) > LAYER_LIMIT:
         raise ImageError(f"it has over {LAYER_LIMIT} layers")
     return chosen[0]
+
+
+def _with_diff_ids(layers: list[Layer], config: _Config) -> list[Layer]:
+    if not (config.rootfs and (diff_ids := config.rootfs.diff_ids)):
+        return layers
+    if len(diff_ids) != len(layers):
+        raise ImageError(f"it is damaged (its config lists {len(diff_ids)} layers, and its manifest {len(layers)})")
+    return [layer._replace(diff_id=diff_id) for layer, diff_id in zip(layers, diff_ids, strict=True)]
 
 
 def _in_index(layout: Files) -> Iterator[_Listed]:
@@ -114,7 +144,7 @@ def _in_index(layout: Files) -> Iterator[_Listed]:
         document = _read(layout, path, _IndexOrManifest)
         waiting += [(child.path, name or child.name) for child in document.manifests[::-1] if _is_json(child)]
         if document.config and document.is_runnable and layout.is_file(document.config.path):
-            yield _Listed(name, document.config.path, [layer.path for layer in document.layers])
+            yield _Listed(name, document.config.path, [Layer(it.path, it.size, it.digest) for it in document.layers])
 
 
 def _is_json(descriptor: _Descriptor) -> bool:
@@ -128,7 +158,7 @@ def _in_docker_manifest(layout: Files) -> list[_Listed]:
     if len(saved) > MANIFEST_LIMIT:
         raise ImageError(f"it has over {MANIFEST_LIMIT} manifests")
     return [
-        _Listed(next(iter(image.tags), ""), f"/{image.config}", [f"/{layer}" for layer in image.layers])
+        _Listed(next(iter(image.tags), ""), f"/{image.config}", [Layer(f"/{layer}") for layer in image.layers])
         for image in saved
     ]
 
@@ -140,6 +170,9 @@ def _read(layout: Files, path: str, model: type[_Model]) -> _Model:
         text = file.read(JSON_LIMIT + 1)
     if len(text) > JSON_LIMIT:
         raise ImageError(f"{path[1:]} is larger than {JSON_LIMIT >> 20} MiB")
+    named = _NAMED_FOR_DIGEST.fullmatch(path)
+    if named and hashlib.new(named[1] or "sha256", text).hexdigest() != named[2]:
+        raise ImageError(f"{path[1:]} {NOT_ITS_DIGEST}")
     try:
         return model.model_validate_json(text)
     except ValidationError as error:

@@ -1,11 +1,14 @@
 import bz2
 import gzip
+import hashlib
 import io
 import json
 import lzma
 import os
 import random
+import struct
 import subprocess
+import sys
 import tarfile
 import tracemalloc
 from pathlib import Path
@@ -162,9 +165,45 @@ def with_header(**fields):
     return header.tobuf(tarfile.GNU_FORMAT) + bytes(1024)
 
 
+def with_sparse_map(pieces):
+    header = tarfile.TarInfo("x")
+    header.size, header.pax_headers = 1, {"GNU.sparse.map": pieces, "GNU.sparse.size": "99999"}
+    return header.tobuf(tarfile.PAX_FORMAT) + bytes(2048)
+
+
+def zstd_frame(data, window_log):
+    """One raw block, in a frame that states a window and no size, as a compressor's does when it reads a pipe."""
+    return (
+        struct.pack("<IBB", 0xFD2FB528, 0, (window_log - 10) << 3) + (len(data) << 3 | 1).to_bytes(3, "little") + data
+    )
+
+
+def skippable(size, variant=0):
+    return struct.pack("<II", 0x184D2A50 + variant, size) + bytes(size)
+
+
+def replaced(parts, old, new):
+    return {name: new if content == old else content for name, content in parts.items()}
+
+
+def unverifiable(layer):
+    return {
+        "manifest.json": json.dumps([{"Config": "c.json", "Layers": ["layer.tar"]}]),
+        "c.json": "{}",
+        "layer.tar": layer,
+    }
+
+
+def without_last_layer(parts):
+    (saved_image,) = json.loads(parts["manifest.json"])
+    return parts | {"manifest.json": json.dumps([saved_image | {"Layers": saved_image["Layers"][:-1]}])}
+
+
 LAYER = tar({"x": "1" * 2000, "y": "2"})
+FILES = {"usr/a": "1", "usr/b": "2", "usr/c": "3"}
+ROOT = tar(FILES)
 DAMAGED = {
-    "empty": (b"", "not a tar archive"),
+    "empty": (b"", "it is empty"),
     "text": (b"FROM scratch\n" * 99, "not a tar archive"),
     "another tar": ({"notes.txt": "1"}, "not an image"),
     "cut in a file": (tar(oci(LAYER))[:5000], "tar archive"),
@@ -176,7 +215,7 @@ DAMAGED = {
     "cut zstd": (oci(zstd.compress(LAYER)[:-4]), "layer blobs/.*damaged"),
     "large bad layer in gzip": (gzip.compress(tar(oci(NOISE)), 1), "layer blobs/.*not a tar archive"),
     "no layer": ({k: v for k, v in oci(LAYER).items() if v != LAYER}, "layer blobs/.*it is missing"),
-    "no config": ({k: v for k, v in old_docker().items() if k != "c0ffee.json"}, "c0ffee.json is missing"),
+    "no config": ({k: v for k, v in old_docker().items() if k == "manifest.json"}, "[0-9a-f]{64}.json is missing"),
     "no image": ({"index.json": '{"manifests": null}'}, "no Linux image"),
     "two images": (two_images(), r"2 images, such as train:1 \(linux/amd64\), train:2"),
     "bad json": ({"index.json": "{"}, "index.json is damaged"),
@@ -189,6 +228,21 @@ DAMAGED = {
     "huge header": (oci(with_header(type=tarfile.XHDTYPE, size=1 << 33) + NOISE), "over 512 KiB of headers"),
     "endless headers": (oci(with_header(type=tarfile.GNUTYPE_LONGNAME)[:512] * 5000), "layer blobs/"),
     "negative size": (oci(LAYER[:2560] + with_header(size=-512)), "layer blobs/"),
+    "huge sparse map": (oci(with_sparse_map("0,99999")), "map does not fit"),
+    "negative sparse map": (oci(with_sparse_map("-5,1")), "map does not fit"),
+    "huge window": (zstd_frame(LAYER, window_log=32), "its zstd window is over 2 GiB"),
+    "huge window in a layer": (oci(zstd_frame(LAYER, window_log=40)), "layer blobs/.*window is over 2 GiB"),
+    "emptied layer": (replaced(oci(LAYER), LAYER, b""), "layer blobs/.*has 0 bytes, and its manifest says 10,240"),
+    "emptied docker layer": (replaced(old_docker(LAYER), LAYER, b""), "layer 0+/layer.tar: .*not match its digest"),
+    "emptied layer with no digest": (unverifiable(b""), "layer layer.tar: it is empty"),
+    "cut layer with no digest": (unverifiable(LAYER[:2560]), "layer layer.tar: it is cut short"),
+    "another layer": (replaced(oci(LAYER), LAYER, tar({"x": "other"})), "layer blobs/.*not match its digest"),
+    "layer dropped": (without_last_layer(old_docker(LAYER, tar({}))), "config lists 2 layers, and its manifest 1"),
+    "zeroed header": (ROOT[:1024] + bytes(512) + ROOT[1536:], "data follows the end marker"),
+    "two archives": (ROOT + ROOT, "data follows the end marker"),
+    "cut between gzip members": (gzip.compress(ROOT[:1024]), "cut short"),
+    "cut between zstd frames": (skippable(4) + zstd.compress(ROOT[:1024]) + skippable(4), "cut short"),
+    "only a skippable frame": (skippable(4), "it is empty"),
     "huge file": (oci(gzip.compress(with_header(size=1 << 60))), "over 256 GiB"),
 }
 
@@ -198,6 +252,108 @@ def test_bad_input_is_refused_with_its_cause(saved, case):
     content, cause = DAMAGED[case]
     with pytest.raises(ImageError, match=cause), open_image(saved(content)):
         pass
+
+
+def read_or_refused(path):
+    try:
+        with open_image(path) as opened:
+            return everything(opened.files), opened.settings.cmd
+    except ImageError:
+        return None
+
+
+@pytest.mark.parametrize("compression", COMPRESSIONS)
+@pytest.mark.parametrize("whole", [ROOT, tar(new_docker(ROOT)), tar(old_docker(ROOT))], ids=["root", "new", "old"])
+def test_no_cut_loses_a_file_unnoticed(saved, whole, compression):
+    """As when `docker save | gzip` runs out of space, or its first command dies."""
+    marker = -(-len(whole.rstrip(b"\0")) // 512) * 512
+    for size in range(0, marker + 512, 256):
+        assert read_or_refused(saved(COMPRESSIONS[compression](whole[:size]))) is None, size
+    assert read_or_refused(saved(COMPRESSIONS[compression](whole))) == (FILES, [])
+
+
+@pytest.mark.parametrize("outer", ["plain", "gzip"])
+@pytest.mark.parametrize("layout", [old_docker, new_docker, oci])
+def test_no_changed_byte_of_a_layer_or_a_config_goes_unnoticed(saved, layout, outer):
+    parts = layout(ROOT, Cmd=["python"])
+    (config,) = (it for it in parts.values() if isinstance(it, bytes) and b'"Cmd"' in it)
+    damaged = [(ROOT, changed(ROOT, offset)) for offset in (512, 600, 2560, len(ROOT) - 1)]
+    damaged += [(ROOT, ROOT[:1024]), (ROOT, ROOT + bytes(512)), (config, config.replace(b"python", b"pithon"))]
+    for old, new in damaged:
+        assert "is damaged" in refusal(saved(COMPRESSIONS[outer](tar(replaced(parts, old, new)))))
+
+
+def test_a_large_layer_is_verified_while_a_compressed_archive_goes_by(saved):
+    layer = tar({"model": NOISE})
+    parts = replaced(oci(layer), layer, changed(layer, len(NOISE) // 2))
+    assert "does not match its digest" in refusal(saved(zstd.compress(tar(parts))))
+
+
+def test_a_sha512_digest_is_verified(saved):
+    def image_with(layer):
+        digest, layout = hashlib.sha512(ROOT).hexdigest(), Layout()
+        manifest = json.loads(layout.blobs["blobs/" + layout.image()["digest"].replace(":", "/")])
+        manifest["layers"] = [{"digest": f"sha512:{digest}", "size": len(ROOT)}]
+        return saved(layout.blobs | {"index.json": json.dumps(manifest), f"blobs/sha512/{digest}": layer})
+
+    assert read_or_refused(image_with(ROOT)) == (FILES, [])
+    assert "does not match its digest" in refusal(image_with(changed(ROOT, 512)))
+
+
+@pytest.mark.parametrize("layout", [old_docker, oci])
+@pytest.mark.parametrize("compression", COMPRESSIONS)
+def test_a_layer_that_its_builder_left_empty_or_unterminated_is_read(saved, layout, compression):
+    as_built = (COMPRESSIONS[compression](it) for it in (b"", ROOT[:3072], bytes(1024)))
+    assert read_or_refused(saved(layout(*as_built))) == (FILES, [])
+
+
+STREAMS = {
+    "pzstd": lambda data: b"".join(skippable(4) + zstd.compress(it) for it in (data[:700], data[700:])),
+    "zstd with skippable frames": lambda data: skippable(300_000, 15) + zstd.compress(data) + skippable(40),
+    "zstd with an empty frame": lambda data: zstd.compress(b"") + zstd.compress(data),
+    "zstd --long=31": lambda data: zstd_frame(data, window_log=31),
+    "gzip in members": lambda data: b"".join(map(gzip.compress, (b"", data[:700], data[700:], b""))),
+    "gzip with padding": lambda data: gzip.compress(data) + bytes(512),
+}
+
+
+@pytest.mark.parametrize("stream", STREAMS)
+def test_any_valid_stream_is_read_as_an_archive_and_as_a_layer(saved, stream):
+    compress = STREAMS[stream]
+    for content in compress(ROOT), oci(compress(ROOT)), compress(tar(oci(compress(ROOT)))):
+        assert read_or_refused(saved(content)) == (FILES, [])
+
+
+def test_only_one_layer_holds_a_long_window_at_a_time(saved):
+    options = {zstd.CompressionParameter.window_log: 31, zstd.CompressionParameter.compression_level: 1}
+    filled = [zstd.compress(tar({f"file-{number}": bytes(32 << 20)}), options=options) for number in range(6)]
+    script = """
+import sys, pathlib; from webhook.images.image import open_image
+peak = lambda: int(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+before = peak()
+with open_image(pathlib.Path(sys.argv[1])) as opened:
+    assert [opened.files.text(f"/file-{number}", 1) for number in range(6)] == ["\\0"] * 6
+print((peak() - before) >> 10)
+"""
+    grown_mib = int(subprocess.check_output([sys.executable, "-c", script, saved(oci(*filled))]))
+    assert 32 <= grown_mib < 96
+
+
+@pytest.mark.parametrize("compression", ["plain", "gzip"])
+@pytest.mark.parametrize("form", ["--format=gnu", *(f"--sparse-version={it}" for it in ("0.0", "0.1", "1.0"))])
+def test_sparse_files_are_read_and_their_holes_count_for_nothing(tmp_path, saved, form, compression):
+    root = builds.write(tmp_path / "root", {"usr/lastlog": "", "usr/library": "start", "usr/z": "after"})
+    os.truncate(root / "usr/lastlog", 300 << 30)
+    with (root / "usr/library").open("r+b") as file:
+        for offset in range(1, 9):
+            file.seek(offset << 17)
+            file.write(b"piece")
+    flags = ["--sparse", "--sort=name", *([] if form.endswith("gnu") else ["--format=posix"]), form]
+    packed = subprocess.check_output(["tar", "-cf-", *flags, "-C", root, "."])
+    assert len(packed) < 1 << 17
+    with open_image(saved(COMPRESSIONS[compression](packed))) as opened, opened.files.open("/usr/library") as file:
+        assert file.read() == (root / "usr/library").read_bytes()
+        assert opened.files.text("/usr/z") == "after"
 
 
 def test_a_pipe_is_refused_and_not_waited_for(tmp_path):
@@ -238,7 +394,7 @@ class Counted(io.FileIO):
 @pytest.mark.parametrize(
     ("inner", "outer", "most_passes"),
     [
-        ("plain", "plain", 0.1),
+        ("plain", "plain", 1.1),
         ("gzip", "plain", 1.1),
         ("zstd", "plain", 1.1),
         ("plain", "gzip", 1.1),
