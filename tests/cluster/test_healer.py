@@ -3,6 +3,7 @@
 import json
 import secrets
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -12,6 +13,9 @@ from tests.support.pods import container, pod, runtime_class
 from tests.support.processes import Daemon, free_ports
 from tests.support.waiting import wait_for
 from tests.support.webhook import COMMAND, metric_in
+from webhook.cluster.connection import connect
+from webhook.cluster.healer import Healer
+from webhook.health.reports import gpu_pod
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
 from webhook.probe import termination
@@ -63,10 +67,13 @@ def ended(code="hardware-error", **fields):
     return {"terminated": {"exitCode": 81, "message": message, "startedAt": now, "finishedAt": now}}
 
 
-def set_status(cluster, stored_pod, name, state, phase="Pending", **status):
+def set_status(cluster, stored_pod, name, state, **fields):
     entry = {"name": name, "image": "i", "imageID": "", "ready": False, "state": state}
-    field = "initContainerStatuses" if name == "cuda-probe" else "containerStatuses"
-    return cluster.patch(stored_pod, {"status": {"phase": phase, field: [entry], **status}}, "status")
+    return cluster.patch(stored_pod, {"status": {"phase": "Running", "containerStatuses": [entry | fields]}}, "status")
+
+
+def fail_twice(cluster, stored_pod, code="hardware-error"):
+    return set_status(cluster, stored_pod, "app", ended(code), lastState=ended(code), restartCount=1)
 
 
 def placed(cluster, namespace, node, gpus=1, **annotations):
@@ -84,7 +91,7 @@ def placed(cluster, namespace, node, gpus=1, **annotations):
 
 
 def report(cluster, node):
-    return set_status(cluster, placed(cluster, cluster.namespace(ENFORCE), node), "cuda-probe", ended())
+    return fail_twice(cluster, placed(cluster, cluster.namespace(ENFORCE), node))
 
 
 def trials(cluster, node):
@@ -119,7 +126,7 @@ def test_only_a_gpu_pod_in_an_enforcing_namespace_that_blames_the_node_starts_a_
         (ENFORCE, 0, "hardware-error"),
         (ENFORCE, 1, "stub-library"),
     ]:
-        set_status(cluster, placed(cluster, cluster.namespace(labels), node, gpus), "cuda-probe", ended(code))
+        fail_twice(cluster, placed(cluster, cluster.namespace(labels), node, gpus), code)
     report(cluster, later := new_node(cluster))
     swept(cluster, later)  # so the healer has seen the others
     assert trials(cluster, node) == []
@@ -131,7 +138,13 @@ def test_a_gpu_that_is_lost_under_the_watch_starts_a_sweep(cluster, healer):
     subject = {"kind": "Pod", "namespace": namespace, "name": watched["name"], "uid": watched["uid"]}
     message = "Liveness probe failed: " + termination.render(CAUSES["device-revoked"], "")
     event = {"apiVersion": "v1", "kind": "Event", "metadata": {"name": "e"}, "involvedObject": subject}
-    stored(cluster.create(event | {"reason": "Unhealthy", "message": message}, namespace))
+    event |= {"reason": "Unhealthy", "message": message}
+    elsewhere = cluster.namespace(ENFORCE)
+    stored(cluster.create(event | {"involvedObject": subject | {"namespace": elsewhere}}, elsewhere))
+    report(cluster, later := new_node(cluster))
+    swept(cluster, later)  # so the healer has seen another tenant's Event about the pod
+    assert trials(cluster, node) == []
+    stored(cluster.create(event, namespace))
     assert swept(cluster, node)
 
 
@@ -145,13 +158,23 @@ def test_a_stuck_pod_is_evicted_only_once_a_trial_waits_for_its_gpu(cluster, hea
     assert healer[1]("evictions_total", outcome="evicted") == 1
 
 
-def test_an_inline_pod_that_a_budget_protects_is_reported_and_never_deleted(cluster, healer):
+def test_a_pod_that_has_moved_on_since_it_was_judged_is_not_evicted(cluster):
+    stuck = fail_twice(cluster, placed(cluster, cluster.namespace(), "gone"))
+    set_status(cluster, stuck, "app", {"running": {}}, lastState=ended(), restartCount=2)
+    judged, api, outcomes = gpu_pod(stuck), connect(cluster.kubeconfig), []
+    assert judged.is_stuck
+    events, observer = SimpleNamespace(submit=outcomes.append), SimpleNamespace(evicted=outcomes.append)
+    Healer(api, OURS, Config(), events, observer)._evict(judged)
+    assert outcomes == []
+    assert "deletionTimestamp" not in cluster.api.get(cluster.path(stuck)).json()["metadata"]
+
+
+def test_a_pod_that_a_budget_protects_is_reported_and_never_deleted(cluster, healer):
     node, namespace = new_node(cluster), cluster.namespace(ENFORCE)
     budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "all"}}
     budget = stored(cluster.create(budget | {"spec": {"minAvailable": 1, "selector": {}}}, namespace))
     cluster.patch(budget, {"status": {"observedGeneration": 1, "desiredHealthy": 1, "expectedPods": 1}}, "status")
-    stuck = placed(cluster, namespace, node, **{"gpu-admission/probe": "inline"})
-    set_status(cluster, stuck, "app", ended(), phase="Running")
+    stuck = fail_twice(cluster, placed(cluster, namespace, node))
     cluster.patch(swept(cluster, node)[0], {"status": {"conditions": [WAITING]}}, "status")
     wait_for(lambda: "GpuPodNotEvicted" in reasons(cluster, namespace))
     assert "deletionTimestamp" not in cluster.api.get(cluster.path(stuck)).json()["metadata"]
@@ -161,8 +184,8 @@ def test_a_hold_is_counted_a_useless_trial_is_deleted_and_the_budget_pauses_the_
     config, metric = healer
     report(cluster, node := new_node(cluster))
     failing, too_old = swept(cluster, node)
-    set_status(cluster, failing, "trial", ended(gpu="GPU-7"), phase="Running")
-    set_status(cluster, too_old, "trial", {"terminated": {"exitCode": 2}}, phase="Running")  # it knows no --trial
+    set_status(cluster, failing, "trial", ended(gpu="GPU-7"))
+    set_status(cluster, too_old, "trial", {"terminated": {"exitCode": 2}})  # it knows no --trial
     wait_for(lambda: metric("gpus_held", node=node, gpu="GPU-7", code="hardware-error") == 1)
     wait_for(lambda: [each["metadata"]["uid"] for each in trials(cluster, node)] == [failing["metadata"]["uid"]])
     assert metric("healer_paused") == 0

@@ -98,17 +98,16 @@ class Healer:
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"name": pod.name},
-            "deleteOptions": {"preconditions": {"uid": pod.uid}},
+            # If its status has changed since we judged it, its workload may have started.
+            "deleteOptions": {"preconditions": {"uid": pod.uid, "resourceVersion": pod.version}},
         }
         outcome, reason = "evicted", EVICTED_REASON
-        message = (
-            f"evicted, so that our trial can test the GPU on which it failed with {pod.code}; its workload never ran, "
-            "and no disruption budget protects a pod that is Pending"
-        )
+        message = f"evicted to let our trial test the GPU on which it failed with {pod.code}; its workload never ran"
         try:
             self._api.create(f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}/eviction", eviction)
         except ClusterError as error:
-            if error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):  # it has gone, or been replaced
+            if error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):  # it has gone or changed, so judge it again
+                self._memory.evicted_at.pop(pod.controller, None)
                 return
             outcome, reason = "refused", NOT_EVICTED_REASON
             message = f"it keeps a GPU on which it fails with {pod.code}; delete it to have that GPU tested: {error}"

@@ -13,7 +13,7 @@ from webhook.healing.nodes import device_node, gpu_node
 from webhook.healing.world import World
 from webhook.health.events import time_of
 from webhook.health.opt_in import enforces
-from webhook.health.reports import GpuPod, gpu_pod, lost_gpu_in, seconds_of
+from webhook.health.reports import UID_LIMIT, GpuPod, gpu_pod, lost_gpu_in, seconds_of
 from webhook.health.trials import trial_of
 from webhook.kube.objects import Event
 from webhook.kube.pods import StoredPod
@@ -35,9 +35,9 @@ class HealerView:
         self._watch("nodes", "/api/v1/nodes", device_node)
         self._watch("namespaces", "/api/v1/namespaces", lambda it: (it["metadata"]["name"], labels_of(it)))
         self._watch("trials", f"/api/v1/namespaces/{namespace}/pods", trial_of, TRIALS_ONLY)
-        self._watch("patched-pods", _PODS, _if_of_interest, {"labelSelector": f"{MUTATED_LABEL}=true"})
+        self._watch("patched-pods", _PODS, self._if_of_interest, {"labelSelector": f"{MUTATED_LABEL}=true"})
         # A hold can crowd out a pinned pod that the webhook never saw.
-        self._watch("failed-pods", _PODS, _if_of_interest, {"fieldSelector": "status.phase=Failed"})
+        self._watch("failed-pods", _PODS, self._if_of_interest, {"fieldSelector": "status.phase=Failed"})
         self._watch("events", "/api/v1/events", _lost_gpu, {"fieldSelector": "reason=Unhealthy"})
         self._essential = list(self.mirrors.values())
         # This only says whether unlabelled namespaces enforce. Until it is known, they are taken not to.
@@ -58,8 +58,9 @@ class HealerView:
     def world(self, config: Config) -> World:
         nodes = {node.name: node for row in self._all("nodes") if (node := gpu_node(row, config))}
         pods: dict[str, GpuPod] = {pod.uid: pod for pod in (*self._all("patched-pods"), *self._all("failed-pods"))}
-        for uid, code, at in sorted(self._all("events"), key=lambda loss: loss[2]):
-            if (pod := pods.get(uid)) and at > pod.at and not pod.is_stuck:
+        for at, namespace, uid, code in sorted(self._all("events")):
+            # A tenant's Event can name any pod, and counts only for one in its own namespace.
+            if (pod := pods.get(uid)) and pod.namespace == namespace and at > pod.at and not pod.is_stuck:
                 pods[uid] = pod._replace(code=code, at=at)
         labels, registration = dict(self._all("namespaces")), next(iter(self._all("registration")), None)
         reporting = {pod.namespace for pod in pods.values() if pod.code} - {self._namespace}
@@ -78,18 +79,16 @@ class HealerView:
     def _all(self, name: str) -> list[Any]:
         return list(dict(self._rows.get(name, {})).values())  # copying a dict is atomic, and iterating over one is not
 
-
-def _if_of_interest(pod: StoredPod) -> GpuPod | None:
-    """Most pods are not kept: only those that report something, or whose watch could."""
-    found = gpu_pod(pod)
-    if found and (found.code or found.was_crowded_out or any(map(launcher_in, containers_of(pod["spec"])))):
-        return found
-    return None
+    def _if_of_interest(self, pod: StoredPod) -> GpuPod | None:
+        """Most pods are not kept: only those that report something, or whose watch could."""
+        found = gpu_pod(pod, self._rows.get("patched-pods", {}).get(pod["metadata"]["uid"]))
+        has_news = found and (found.code or found.false_starts or found.was_crowded_out)
+        return found if has_news or any(map(launcher_in, containers_of(pod["spec"]))) else None
 
 
-def _lost_gpu(event: Event) -> tuple[str, str, float] | None:
-    """The pod's uid, the probe's code and the time. Whoever writes an Event chooses its time, so it cannot be ahead."""
-    code = lost_gpu_in(event)
-    return (
-        (event["involvedObject"].get("uid", ""), code, min(seconds_of(time_of(event)), time.time())) if code else None
-    )
+def _lost_gpu(event: Event) -> tuple[float, str, str, str] | None:
+    """The time, the namespace, the pod's uid and the probe's code."""
+    if not (code := lost_gpu_in(event)):
+        return None
+    at = min(seconds_of(time_of(event)), time.time())  # whoever writes an Event chooses its time
+    return at, event["metadata"]["namespace"], event["involvedObject"].get("uid", "")[:UID_LIMIT], code

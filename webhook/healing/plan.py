@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from webhook.healing import announcements
 from webhook.healing.sweeps import COOLDOWN_SECONDS, Offer, current_sweep
@@ -25,6 +26,7 @@ EVICTION_GAP_SECONDS = 600.0  # for one controller, so that a fault on every nod
 SPARE_SECONDS = 3600.0
 REFUSALS_TO_SPARE = 3  # pods of one controller that are pinned to the node, and find its GPUs taken by trials
 _SET_UP_SECONDS = 300  # for a trial's image pull and pauses, on top of three runs of the probe
+_RESTART_SECONDS = 15  # for the kubelet to start a container again, and to report how it ended
 
 
 def budget(gpu_nodes: int, percent: int) -> int:
@@ -128,8 +130,13 @@ class _Planner:
         if offer.is_cooling_down or offer.node.is_cordoned or not (offer.allocatable and self._has_gpus_to_spare):
             return []
         evictable = self._evictable(offer)
-        reports = self._reports[offer.node.name, offer.resource]
+        reports = filterfalse(self._may_soon_be_stuck, self._reports[offer.node.name, offer.resource])
         return [pod for pod in reports if pod.uid not in self._memory.answered or pod.uid in evictable]
+
+    def _may_soon_be_stuck(self, pod: GpuPod) -> bool:
+        """A sweep waits for the retry's verdict, or it could be over before the pod may be evicted."""
+        verdict_due = pod.at + self._config.probe.timeout_seconds + _RESTART_SECONDS
+        return self._config.healing.evict and pod.is_retrying and self._now < verdict_due
 
     def _evictable(self, offer: Offer) -> dict[str, GpuPod]:
         reports = self._reports[offer.node.name, offer.resource] if self._config.healing.evict else ()

@@ -5,10 +5,13 @@ A tenant can fake every one of these, so a report proves nothing. It only makes 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
+from webhook.health.false_starts import FalseStarts, false_starts_of, workload_state
 from webhook.health.start_errors import admission_error, container_error, kubelet_refusal
-from webhook.health.verdicts import Verdict, ending_of, is_inline, statuses_of, verdicts_of
+from webhook.health.verdicts import ending_of, statuses_of, verdicts_of
 from webhook.kube.quantity import parse_quantity
 from webhook.kube.times import parse_time
 from webhook.policy.pod import (
@@ -31,8 +34,10 @@ if TYPE_CHECKING:
 _REPLACES_PODS = ("ReplicaSet", "StatefulSet", "ReplicationController")
 # Words in the label or annotation by which Volcano, KAI, Kueue, coscheduling and LeaderWorkerSet mark a gang.
 _GANG_MARKS = ("pod-group", "group-name", "leaderworkerset")
-_LONGEST_BACK_OFF = 300  # seconds; the kubelet's starts at 10 and doubles
-_START_SECONDS = 15  # allowed for each start of a container, on top of the probe's own time
+_GANG_FIELDS = ("schedulingGroup", "workloadRef")  # of a pod's spec, since Kubernetes 1.36 and in 1.35
+# The healer keeps a GpuPod for as long as the pod exists, and a tenant can make either of these a megabyte long.
+_MOST_DEVICES = 32
+UID_LIMIT = 64
 
 
 class GpuPod(NamedTuple):
@@ -49,9 +54,13 @@ class GpuPod(NamedTuple):
     is_stuck: bool = False  # it keeps the GPU by retrying, its workload never ran, and its controller would replace it
     is_leaving: bool = False
     was_crowded_out: bool = False  # it was pinned to the node, which had no GPU free
+    is_retrying: bool = False  # it is stuck if the run that is under way fails too
+    false_starts: FalseStarts = MappingProxyType({})
+    version: str = ""  # the resourceVersion at which it is stuck
 
 
-def gpu_pod(pod: StoredPod) -> GpuPod | None:
+def gpu_pod(pod: StoredPod, earlier: GpuPod | None = None) -> GpuPod | None:
+    """`earlier` is the result for the same pod when it was last seen."""
     metadata, spec = pod["metadata"], pod["spec"]
     limits = (item for container in containers_of(spec) for item in limits_of(container).items())
     devices = tuple(dict.fromkeys(name for name, count in limits if is_device(name) and parse_quantity(count)))
@@ -59,23 +68,38 @@ def gpu_pod(pod: StoredPod) -> GpuPod | None:
         return None
     owners = metadata.get("ownerReferences") or ()
     controller: OwnerReference = next((owner for owner in owners if owner.get("controller")), None) or {}
-    names = metadata["uid"], metadata["namespace"], metadata["name"], node
-    found = GpuPod(*names, devices, controller.get("uid", ""), is_leaving="deletionTimestamp" in metadata)
-    started = seconds_of((pod.get("status") or {}).get("startTime") or metadata["creationTimestamp"])
+    found = GpuPod(
+        *(metadata["uid"], metadata["namespace"], metadata["name"], node),
+        devices=devices[:_MOST_DEVICES],
+        controller=controller.get("uid", "")[:UID_LIMIT],
+        is_leaving="deletionTimestamp" in metadata,
+        false_starts=false_starts_of(pod, earlier.false_starts if earlier else {}),
+    )
+    started = (pod.get("status") or {}).get("startTime") or metadata["creationTimestamp"]
 
     if refusal := admission_error(pod):
-        return found._replace(code=refusal.fault_code, at=started, was_crowded_out=kubelet_refusal(pod) == "node-full")
-    is_replaceable = controller.get("kind") in _REPLACES_PODS and not (has_ended(pod) or _must_stay(pod))
+        was_crowded_out = kubelet_refusal(pod) == "node-full"
+        return found._replace(code=refusal.fault_code, at=seconds_of(started), was_crowded_out=was_crowded_out)
+    if not (fault := next(_faults(pod), None)):
+        return found
+    code, finished_at, stops_the_pod = fault
+    found = found._replace(code=code, at=seconds_of(finished_at or started))
+    if not stops_the_pod or controller.get("kind") not in _REPLACES_PODS or has_ended(pod) or _must_stay(pod):
+        return found
+    state = workload_state(pod, found.false_starts)
+    if state == "never-ran":
+        return found._replace(is_stuck=True, version=metadata.get("resourceVersion", ""))
+    return found._replace(is_retrying=state == "retrying")
+
+
+def _faults(pod: StoredPod) -> Iterator[tuple[str, str | None, bool]]:
+    """The code, when it happened, and whether it stopped its container. A failure still counts during the retry."""
     for verdict in verdicts_of(pod):
-        if blames_the_node(verdict.report) and not verdict.is_stale:
-            at = seconds_of(verdict.finished_at) if verdict.finished_at else started
-            is_stuck = is_replaceable and verdict.is_exit and _workload_never_ran(pod, verdict, started)
-            return found._replace(code=verdict.report.code, at=at, is_stuck=is_stuck)
+        if blames_the_node(verdict.report):
+            yield verdict.report.code, verdict.finished_at, verdict.is_exit
     for status in statuses_of(pod):
         if (error := container_error(pod, status)) and error.is_fault:
-            at = seconds_of(finished) if (finished := ending_of(status).get("finishedAt")) else started
-            return found._replace(code=error.fault_code, at=at, is_stuck=is_replaceable and _has_never_started(pod))
-    return found
+            yield error.fault_code, ending_of(status).get("finishedAt"), True
 
 
 def blames_the_node(report: termination.Report) -> bool:
@@ -104,25 +128,5 @@ def _must_stay(pod: StoredPod) -> bool:
     spec, keys = pod["spec"], (*labels_of(pod), *annotations_of(pod))
     choice = str([spec.get("nodeSelector"), (spec.get("affinity") or {}).get("nodeAffinity")])
     names_its_node = is_pinned(pod) or "kubernetes.io/hostname" in choice or "metadata.name" in choice
-    return names_its_node or "workloadRef" in spec or any(mark in key for key in keys for mark in _GANG_MARKS)
-
-
-def _has_never_started(pod: StoredPod) -> bool:
-    """A pod is Pending again after its node reboots, but its containers then have an earlier run."""
-    statuses = pod["status"].get("containerStatuses") or ()
-    return pod["status"].get("phase") == "Pending" and not any(status.get("lastState") for status in statuses)
-
-
-def _workload_never_ran(pod: StoredPod, verdict: Verdict, started: float) -> bool:
-    container = next(spec for spec in containers_of(pod["spec"]) if spec["name"] == verdict.container)
-    if not is_inline(container):
-        return _has_never_started(pod)
-    # The kubelet forgets all but the latest run. So the time since the pod started must be
-    # explained by nothing but failed probes and the back-off between them.
-    status = next(status for status in statuses_of(pod) if status["name"] == verdict.container)
-    run, restarts = ending_of(status), status.get("restartCount", 0)
-    if not ((began := run.get("startedAt")) and (ended := run.get("finishedAt"))):
-        return False
-    each_run = seconds_of(ended) - seconds_of(began) + _START_SECONDS
-    back_off = sum(min(10 * 2 ** min(number, 5), _LONGEST_BACK_OFF) for number in range(restarts))
-    return restarts == 0 or seconds_of(began) - started <= back_off + (restarts + 1) * each_run
+    is_in_a_gang = any(it in spec for it in _GANG_FIELDS) or any(mark in key for key in keys for mark in _GANG_MARKS)
+    return names_its_node or is_in_a_gang

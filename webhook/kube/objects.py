@@ -34,6 +34,7 @@ class Metadata(TypedDict, total=False):
     name: str
     namespace: str
     uid: str
+    resourceVersion: str
     creationTimestamp: str
     deletionTimestamp: str
     ownerReferences: list[OwnerReference]

@@ -249,3 +249,19 @@ def test_a_hold_is_kept_while_a_kubelet_restart_hides_its_verdict(state):
     machine = cluster.machines["n0"]
     assert (machine.busy, machine.condition) == ({3: hold.uid}, "hardware-error")
     assert cluster.reasons() == {"GpuHeld": 1}
+
+
+@pytest.mark.parametrize("fails_again", [True, False])
+def test_a_sweep_waits_for_the_verdict_of_a_pods_retry_but_no_longer(fails_again):
+    cluster = Simulation()
+    cluster.machines["n0"].broken = {0}
+    cluster.report("n0", stuck_on=0)
+    ((uid, stuck),) = cluster.pods.items()
+    cluster.pods[uid] = stuck._replace(is_stuck=False, is_retrying=True)
+    cluster.run(cluster.config.probe.timeout_seconds)
+    assert not cluster.trials
+    if fails_again:
+        cluster.pods[uid] = stuck
+    cluster.run(60)
+    assert cluster.trials
+    assert (len(planned(cluster, Evict)), cluster.held("n0")) == ((1, {0}) if fails_again else (0, set()))

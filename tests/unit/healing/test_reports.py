@@ -17,27 +17,41 @@ START = "2026-01-01T00:00:00Z"
 FAILURE = termination.render(CAUSES["hardware-error"], "")
 
 
-def stored(placement="init", kind="ReplicaSet", status=None, metadata=None, **spec):
-    written = pod(container(gpus=1, command=["train"]), annotations={"gpu-admission/probe": placement}, **spec)
-    result = deepcopy(decide(written, "ml", Config()).pod)
+def stored(placement="inline", kind="ReplicaSet", status=None, metadata=None, others=(), config=None, **spec):
+    app = container(gpus=1, command=["train"])
+    written = pod(app, *others, annotations={"gpu-admission/probe": placement}, **spec)
+    result = deepcopy(decide(written, "ml", config or Config()).pod)
     owners = [{"kind": kind, "uid": "owner", "controller": True}] if kind else []
     result["metadata"] |= {"uid": "u", "namespace": "ml", "creationTimestamp": START, "ownerReferences": owners}
     result["metadata"] |= metadata or {}
     result["spec"]["nodeName"] = "gpu-1"
-    return result | {"status": status or failing("cuda-probe")}
+    return result | {"status": status or failing("cuda-probe" if placement == "init" else "app")}
 
 
-def failing(name, restarts=0, at=START, **ended):
-    run = {"exitCode": 81, "message": FAILURE, "startedAt": at, "finishedAt": at} | ended
-    entry = {
-        "name": name,
-        "restartCount": restarts,
-        "state": {"waiting": {"reason": "CrashLoopBackOff"}},
-        "lastState": {"terminated": run},
-    }
-    if name == "cuda-probe":
-        return {"phase": "Pending", "initContainerStatuses": [entry]}
-    return {"phase": "Running", "containerStatuses": [entry]}
+def ended(**fields):
+    return {"terminated": {"exitCode": 81, "message": FAILURE, "startedAt": START, "finishedAt": START} | fields}
+
+
+WAITING, RUNNING = {"waiting": {"reason": "CrashLoopBackOff"}}, {"running": {"startedAt": START}}
+FAILED, CRASHED = ended(), ended(exitCode=1, message="")
+REFUSED = ended(reason="StartError", exitCode=128, message="nvidia-container-cli: device error")
+
+
+def entry(name, state, last=None, restarts=0):
+    return {"name": name, "restartCount": restarts, "state": state, "lastState": last or {}}
+
+
+def running(*entries, inits=()):
+    return {"phase": "Running", "containerStatuses": list(entries), "initContainerStatuses": list(inits)}
+
+
+def failing(name, **fields):
+    waiting = entry(name, WAITING, ended(**fields))
+    return {"phase": "Pending", "initContainerStatuses": [waiting]} if name == "cuda-probe" else running(waiting)
+
+
+BACKING_OFF = entry("app", WAITING, FAILED)
+SECOND = container("second", gpus=1, command=["train"])
 
 
 @pytest.mark.parametrize(
@@ -45,9 +59,14 @@ def failing(name, restarts=0, at=START, **ended):
     [
         {},
         {"kind": "StatefulSet"},
-        {"placement": "inline", "status": failing("app")},
-        {"placement": "inline", "status": failing("app", restarts=3, at="2026-01-01T00:01:00Z")},
+        {"placement": "init"},
+        {"others": [SECOND], "status": running(BACKING_OFF, entry("second", WAITING, FAILED))},
+        {
+            "initContainers": [container("download"), container("proxy", restartPolicy="Always")],
+            "status": running(BACKING_OFF, inits=[entry("download", ended(exitCode=0)), entry("proxy", RUNNING)]),
+        },
     ],
+    ids=range(5),
 )
 def test_a_replaceable_pod_whose_workload_never_ran_is_stuck(fields):
     found = gpu_pod(stored(**fields))
@@ -62,14 +81,45 @@ def test_a_replaceable_pod_whose_workload_never_ran_is_stuck(fields):
         {"nodeSelector": {"kubernetes.io/hostname": "gpu-1"}},
         {"metadata": {"labels": {"leaderworkerset.sigs.k8s.io/name": "vllm"}}},
         {"metadata": {"annotations": {"scheduling.k8s.io/group-name": "gang"}}},
-        {"placement": "inline", "status": failing("app", restarts=1, at="2026-01-01T01:00:00Z")},
-        {"status": failing("cuda-probe") | {"containerStatuses": failing("app")["containerStatuses"]}},
+        {"workloadRef": {"name": "gang", "podGroup": "workers"}},
+        {"schedulingGroup": {"podGroupName": "gang"}},
+        {
+            "placement": "init",
+            "status": failing("cuda-probe") | {"containerStatuses": [entry("app", WAITING, CRASHED)]},
+        },
+        {"others": [SECOND], "status": running(BACKING_OFF, entry("second", RUNNING))},
+        {"others": [container("web")], "status": running(BACKING_OFF, entry("web", RUNNING))},
+        {"initContainers": [SECOND], "status": running(BACKING_OFF, inits=[entry("second", ended(exitCode=0))])},
+        {"config": Config.model_validate({"probe": {"onFailure": "warn"}})},
     ],
-    ids=range(10),
+    ids=range(15),
 )
 def test_any_other_pod_reports_but_is_never_evicted(fields):
     found = gpu_pod(stored(**fields))
-    assert (found.code, found.is_stuck) == ("hardware-error", False)
+    assert (found.code, found.is_stuck, found.is_retrying) == ("hardware-error", False, False)
+
+
+@pytest.mark.parametrize(
+    ("sightings", "expected"),
+    [
+        ([(FAILED, None, 0)], "retrying"),
+        ([(RUNNING, FAILED, 1)], "retrying"),
+        ([(FAILED, FAILED, 1)], "stuck"),
+        ([(RUNNING, FAILED, 1), (WAITING, FAILED, 1), (RUNNING, FAILED, 2), (WAITING, FAILED, 2)], "stuck"),
+        ([(REFUSED, REFUSED, 1), (WAITING, REFUSED, 2)], "stuck"),
+        ([(WAITING, FAILED, 1)], "stays"),
+        ([(FAILED, FAILED, 1), (WAITING, FAILED, 3)], "stays"),
+        ([(FAILED, CRASHED, 1), (WAITING, FAILED, 1), (FAILED, FAILED, 2)], "stays"),
+        ([(RUNNING, FAILED, 1), (CRASHED, FAILED, 1), (WAITING, FAILED, 2)], "stays"),
+        ([(FAILED, FAILED, 1), (CRASHED, None, 0), (WAITING, FAILED, 1)], "stays"),
+    ],
+)
+def test_a_pod_is_stuck_only_if_every_run_was_seen_to_end_before_the_workload(sightings, expected):
+    found = None
+    for sighting in sightings:
+        found = gpu_pod(stored(status=running(entry("app", *sighting))), found)
+    assert found.code
+    assert (found.is_stuck, found.is_retrying) == (expected == "stuck", expected == "retrying")
 
 
 def refused(message, reason="UnexpectedAdmissionError"):
@@ -87,8 +137,8 @@ def refused(message, reason="UnexpectedAdmissionError"):
         (failing("app", reason="StartError", message="nvidia-container-cli: device error"), "runtime-refused", False),
         (failing("app", reason="StartError", message="nvidia-container-cli: requirement error"), "", False),
         (failing("app", reason="StartError", message='exec: "trian": executable file not found'), "", False),
-        (failing("cuda-probe", message=FAILURE.replace("hardware-error", "stub-library")), "", False),
-        (failing("cuda-probe", message=FAILURE.replace("hardware-error", "made-up")), "", False),
+        (failing("app", message=FAILURE.replace("hardware-error", "stub-library")), "", False),
+        (failing("app", message=FAILURE.replace("hardware-error", "made-up")), "", False),
     ],
 )
 def test_only_errors_that_point_at_the_gpu_are_reports(status, code, was_crowded_out):
