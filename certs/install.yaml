@@ -61,6 +61,19 @@ data:
       imagePullPolicy: IfNotPresent
 
 ---
+# Source: gpu-admission/templates/metrics-rbac.yaml
+# Bind a scraper's account to this, and its token may read every series on the secure port.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gpu-admission-metrics
+  labels:
+    app.kubernetes.io/name: gpu-admission
+    app.kubernetes.io/version: 0.3.0
+rules:
+  - {nonResourceURLs: [/metrics], verbs: [get]}
+
+---
 # Source: gpu-admission/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -78,6 +91,8 @@ rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [gpu-admission]
@@ -137,6 +152,7 @@ spec:
   ports:
     - {name: https, port: 443, targetPort: https}
     - {name: metrics, port: 8080, targetPort: metrics}
+    - {name: secure-metrics, port: 8444, targetPort: secure-metrics}
 
 ---
 # Source: gpu-admission/templates/deployment.yaml
@@ -199,6 +215,7 @@ spec:
           ports:
             - {name: https, containerPort: 8443}
             - {name: metrics, containerPort: 8080}
+            - {name: secure-metrics, containerPort: 8444}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 1

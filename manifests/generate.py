@@ -96,6 +96,7 @@ def values_schema() -> str:
         replicas={"type": "integer", "minimum": 0},
         port=PORT,
         metricsPort=PORT,
+        secureMetricsPort=PORT | {"type": ["integer", "null"]},
         hostNetwork=FLAG,
         service=record(port=PORT),
         extraArgs=TEXTS,

@@ -74,6 +74,19 @@ data:
       imagePullPolicy: IfNotPresent
 
 ---
+# Source: gpu-admission/templates/metrics-rbac.yaml
+# Bind a scraper's account to this, and its token may read every series on the secure port.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gpu-admission-metrics
+  labels:
+    app.kubernetes.io/name: gpu-admission
+    app.kubernetes.io/version: 0.3.0
+rules:
+  - {nonResourceURLs: [/metrics], verbs: [get]}
+
+---
 # Source: gpu-admission/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -91,6 +104,8 @@ rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [gpu-admission]
@@ -151,6 +166,7 @@ spec:
   ports:
     - {name: https, port: 443, targetPort: https}
     - {name: metrics, port: 8080, targetPort: metrics}
+    - {name: secure-metrics, port: 8444, targetPort: secure-metrics}
 
 ---
 # Source: gpu-admission/templates/deployment.yaml
@@ -213,6 +229,7 @@ spec:
           ports:
             - {name: https, containerPort: 8443}
             - {name: metrics, containerPort: 8080}
+            - {name: secure-metrics, containerPort: 8444}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 1
@@ -365,3 +382,50 @@ metadata:
   labels:
     app.kubernetes.io/name: gpu-admission
     app.kubernetes.io/version: 0.3.0
+---
+# Source: gpu-admission/templates/registration-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: gpu-admission-registration
+  labels:
+    app.kubernetes.io/name: gpu-admission
+    app.kubernetes.io/version: 0.3.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: ["admissionregistration.k8s.io"], apiVersions: [v1], operations: ["UPDATE"], resources: ["mutatingwebhookconfigurations"]}
+  matchConditions:
+    - name: our-account
+      expression: request.userInfo.?username.orValue("") == "system:serviceaccount:gpu-admission:gpu-admission"
+  variables:
+    - {name: now, expression: dyn(object)}
+    - {name: was, expression: dyn(oldObject)}
+    - {name: entries, expression: 'dyn(object.?webhooks.orValue([]))'}
+    - {name: oldEntries, expression: 'dyn(oldObject.?webhooks.orValue([]))'}
+  validations:
+    - message: gpu-admission may not add, remove or reorder the entries of its registration
+      expression: variables.entries.map(entry, entry.name) == variables.oldEntries.map(entry, entry.name)
+    - message: gpu-admission may change nothing in an entry of its registration but caBundle
+      expression: >-
+        variables.entries.all(entry, variables.oldEntries.all(old, old.name != entry.name ||
+          entry.all(k, k == "clientConfig" || k in old && entry[k] == old[k]) &&
+          old.all(k, k == "clientConfig" || k in entry) &&
+          entry.clientConfig.all(k, k == "caBundle" || k in old.clientConfig && entry.clientConfig[k] == old.clientConfig[k]) &&
+          old.clientConfig.all(k, k == "caBundle" || k in entry.clientConfig)))
+    - message: gpu-admission may not change its registration's metadata
+      expression: >-
+        ["labels", "annotations", "finalizers", "ownerReferences"].all(k,
+          (k in variables.now.metadata) == (k in variables.was.metadata) &&
+          (!(k in variables.now.metadata) || variables.now.metadata[k] == variables.was.metadata[k]))
+---
+# Source: gpu-admission/templates/registration-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: gpu-admission-registration
+  labels:
+    app.kubernetes.io/name: gpu-admission
+    app.kubernetes.io/version: 0.3.0
+spec: {policyName: gpu-admission-registration, validationActions: [Deny]}

@@ -12,8 +12,8 @@ KEYS = (
     "extraEnv", "extraVolumeMounts", "extraVolumes", "failurePolicy", "global", "healer", "hostNetwork", "image",
     "imagePullSecrets", "logLevel", "metricsPort", "mutatingWebhookAnnotations", "namespaceSelector", "networkPolicy",
     "nodeSelector", "objectSelector", "podAnnotations", "podDisruptionBudget", "podLabels", "podSecurityContext",
-    "port", "priorityClassName", "replicas", "resources", "securityContext", "service", "serviceAccount",
-    "serviceMonitor", "timeoutSeconds", "tls", "tolerations", "topologySpreadConstraints",
+    "port", "priorityClassName", "replicas", "resources", "secureMetricsPort", "securityContext", "service",
+    "serviceAccount", "serviceMonitor", "timeoutSeconds", "tls", "tolerations", "topologySpreadConstraints",
 )  # fmt: skip
 
 

@@ -49,8 +49,10 @@ tls:
 replicas: 2
 # The port on which they answer the API server.
 port: 8443
-# The port for metrics and health checks.
+# The port for health checks, and for the metrics that name no namespace, node or GPU.
 metricsPort: 8080
+# The port for every metric, over TLS and for a token. Empty is 8444, or the next one that the two above leave free.
+secureMetricsPort: null
 # Puts the webhook on the host's network, for a control plane that cannot reach pod addresses.
 hostNetwork: false
 service:
@@ -128,7 +130,7 @@ networkPolicy:
   metricsFrom: []
 
 serviceMonitor:
-  # A ServiceMonitor for the Prometheus operator, which scrapes the webhook and the healer.
+  # A ServiceMonitor for the Prometheus operator, which scrapes the webhook and the healer, and an account for it.
   enabled: false
   # Labels on it.
   labels: {}

@@ -58,6 +58,7 @@ def test_the_probe_uses_the_webhooks_image_and_empty_values_survive():
         ({"config": {"healing": {"taint": True, "hold": False}}}, "hold"),
         ({"config": {"healing": {"condition": True}}}, "hold"),
         ({"port": 8080}, "must differ"),
+        ({"secureMetricsPort": 8443}, "must differ"),
         ({"tls": {"mode": "secret"}}, "tls.mode=secret needs"),
     ],
 )
@@ -78,7 +79,11 @@ def test_the_api_server_takes_every_object_under_pod_security_restricted(cluster
 
 
 def test_by_default_there_is_nothing_of_the_healers():
-    assert {each["metadata"]["name"] for each in render({}, "--skip-tests")} == {NAME}
+    assert {each["metadata"]["name"] for each in render({}, "--skip-tests")} == {
+        NAME,
+        f"{NAME}-metrics",
+        f"{NAME}-registration",
+    }
 
 
 @pytest.mark.parametrize(
@@ -107,10 +112,34 @@ def test_the_healer_is_scraped_but_never_taken_for_the_webhook():
             assert scraped.items() <= each["metadata"]["labels"].items()
 
 
+@pytest.mark.parametrize(
+    ("values", "port"),
+    [({}, 8444), ({"secureMetricsPort": 9444}, 9444), ({"port": 8444, "service": {"port": 8444}}, 8445)],
+)
+def test_the_monitors_port_leads_through_each_service_and_policy_to_the_secure_port(values, port):
+    objects = render(HEALING | values | {"networkPolicy": {"enabled": True}, "serviceMonitor": {"enabled": True}})
+    name = one("ServiceMonitor", objects)["spec"]["endpoints"][0]["port"]
+    for each in objects:
+        if each["kind"] == "Service":
+            assert name in {it["name"] for it in each["spec"]["ports"] if it["targetPort"] == name}
+            assert len({it["port"] for it in each["spec"]["ports"]}) == len(each["spec"]["ports"])
+        if each["kind"] == "NetworkPolicy":
+            assert {"port": name} in each["spec"]["ingress"][-1]["ports"]
+        if each["kind"] == "Deployment":
+            (container,) = each["spec"]["template"]["spec"]["containers"]
+            assert {"name": name, "containerPort": port} in container["ports"]
+            assert (f"--secure-metrics-port={port}" in container["args"]) == (port != 8444)
+
+
+def test_a_pinned_older_image_is_scraped_on_the_port_that_it_has():
+    old = {"image": {"tag": "0.2.0"}, "config": {"probe": {"placement": "init"}}, "serviceMonitor": {"enabled": True}}
+    assert one("ServiceMonitor", render(old))["spec"]["endpoints"] == [{"port": "metrics"}]
+
+
 def test_rights_have_no_wildcard_and_name_their_secret_and_registration():
     for rule in rules_of(render()):
         assert "*" not in str(rule)
-        if {"secrets", "mutatingwebhookconfigurations"} & set(rule["resources"]):
+        if {"secrets", "mutatingwebhookconfigurations"} & set(rule.get("resources", ())):
             assert rule["resourceNames"] == [NAME]
 
 
@@ -130,7 +159,6 @@ def test_the_plain_installs_hold_no_key_or_bundle(cluster, folder):
 
 def test_alerts_use_only_metrics_that_exist():
     objects = render({"alerts": {"enabled": True, "labels": {"a": "b"}}, "serviceMonitor": {"enabled": True}})
-    assert one("ServiceMonitor", objects)["spec"]["endpoints"] == [{"port": "metrics"}]
     rule = one("PrometheusRule", objects)
     assert rule["metadata"]["labels"]["a"] == "b"
     assert rule["spec"] == yaml.safe_load((CHART / "alerts.yaml").read_text())

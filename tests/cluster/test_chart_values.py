@@ -124,7 +124,7 @@ def test_extras_are_added_to_our_own(objects, plain, name, last):
 
 def test_renamed_accounts_are_made_used_bound_and_confined(objects):
     accounts, made = {NAME: "123", HEALER: "medic", HOOK: HOOK}, of_kind(objects, "ServiceAccount")
-    assert made.keys() == set(accounts.values())
+    assert made.keys() == {*accounts.values(), f"{NAME}-metrics"}
     assert [made[name]["metadata"]["annotations"]["role"] for name in ("123", "medic")] == ["webhook", "healer"]
     for name, account in accounts.items():
         assert pods_in(objects)[name]["spec"]["serviceAccountName"] == account
@@ -168,7 +168,7 @@ def test_the_registration_and_the_monitor_take_their_values(objects):
         assert entry["timeoutSeconds"] == 12
         assert {"key": "tenant", "operator": "In", "values": ["true"]} in entry["namespaceSelector"]["matchExpressions"]
         assert entry["objectSelector"]["matchExpressions"] == VALUES["objectSelector"]["matchExpressions"]
-    assert one("ServiceMonitor", objects)["spec"]["endpoints"] == [{"port": "metrics", **SCRAPING}]
+    assert one("ServiceMonitor", objects)["spec"]["endpoints"][0].items() >= SCRAPING.items()
 
 
 def test_a_digest_reaches_every_image(objects):

@@ -12,7 +12,7 @@ from tests.support.control_plane import ControlPlane, stored
 from tests.support.pods import container, pod, runtime_class
 from tests.support.processes import Daemon, free_ports
 from tests.support.waiting import wait_for
-from tests.support.webhook import COMMAND, metric_in
+from tests.support.webhook import COMMAND, metric_in, scrape, token_in
 from webhook.cluster.connection import connect
 from webhook.cluster.healer import Healer
 from webhook.health.reports import gpu_pod
@@ -38,9 +38,10 @@ def cluster(kubernetes_programs, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def healer(cluster):
-    config, (port,) = cluster.directory / "config", free_ports(1)
+    config, (port, secure_port) = cluster.directory / "config", free_ports(2)
     config.write_text(json.dumps({"healing": HEALING}))
     flags = [f"--config={config}", f"--kubeconfig={cluster.kubeconfig}", "-n", OURS, f"--metrics-port={port}"]
+    flags.append(f"--secure-metrics-port={secure_port}")
     daemon = Daemon([*COMMAND, "heal", *flags], cluster.directory / "healer.log")
     with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as status:
 
@@ -50,9 +51,13 @@ def healer(cluster):
             except httpx.TransportError:
                 return False
 
+        def metric(name, **labels):
+            assert "node=" not in status.get("/metrics").text
+            return metric_in(scrape(secure_port, token_in(cluster.kubeconfig)).raise_for_status().text, name, **labels)
+
         try:
             daemon.wait_until(is_ready)
-            yield config, lambda name, **labels: metric_in(status.get("/metrics").text, name, **labels)
+            yield config, metric
         finally:
             daemon.kill()
 

@@ -6,7 +6,7 @@ from copy import deepcopy
 
 import pytest
 
-from tests.support.chart import NAME, NAMESPACE, render
+from tests.support.chart import NAME, NAMESPACE, render, wait_for_policies
 from tests.support.control_plane import ControlPlane, stored
 from tests.support.pods import container, pod, runtime_class
 from tests.support.waiting import wait_for
@@ -62,21 +62,6 @@ class Chart:
         self._objects = wanted
         if any(it["kind"].startswith("ValidatingAdmissionPolicy") for it in changed.values()):
             wait_for_policies(cluster)
-
-
-def wait_for_policies(cluster):
-    """The API server loads policies in order, once a second, so we add a last one and wait until it refuses."""
-    name, version = f"marker-{secrets.token_hex(4)}", "admissionregistration.k8s.io/v1"
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}
-    policy = {
-        "matchConstraints": {"resourceRules": [rule | {"resourceNames": [name]}]},
-        "validations": [{"expression": "false"}],
-    }
-    binding = {"policyName": name, "validationActions": ["Deny"]}
-    for kind, spec in (("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)):
-        stored(cluster.create({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec}))
-    tripwire = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}
-    wait_for(lambda: not cluster.create(tripwire, dry_run=True).is_success, what="the policies to load")
 
 
 @pytest.fixture(scope="module")
@@ -346,5 +331,6 @@ def test_each_setting_adds_only_its_own_right(chart, setting, added):
     watched = ("nodes", "namespaces", "pods", "events", f"mutatingwebhookconfigurations {NAME}")
     anywhere = {f"{verb} {resource}" for verb in ("list", "watch") for resource in watched} | added
     anywhere |= {"get nodes", "create events", "get runtimeclasses", f"get priorityclasses {PRIORITY_CLASS}"}
+    anywhere |= {"create tokenreviews", "create subjectaccessreviews"}
     wait_for(lambda: rights_in(api, "default") == anywhere, what=f"exactly the rights {sorted(anywhere)}")
     assert rights_in(api, NAMESPACE) - anywhere == {"create pods", "delete pods", f"get deployments {HEALER}"}

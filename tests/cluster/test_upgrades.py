@@ -179,6 +179,7 @@ POOL, OVERRIDE = {"name": "a", "nodeLabels": {"gpu": "a"}}, {"namespaces": ["a"]
         ({"image": {"tag": "0.1.0"}}, "image.tag pins the probe"),
         ({"image": {"tag": "v0.2.1-amd64"}}, "image.tag pins the probe"),
         ({"image": {"tag": "0.2.0", "digest": f"sha256:{'0' * 64}"}}, "image.tag pins the probe"),
+        ({"image": {"tag": "0.2.0"}, "config": {"probe": {"placement": "auto"}}}, "image.tag pins the webhook"),
         ({"config": {"pools": [POOL | {"probe": OLD}]}}, "config.pools[0].probe.image pins"),
         ({"config": {"overrides": [OVERRIDE, OVERRIDE | {"probe": OLD}]}}, "config.overrides[1].probe.image pins"),
         ({"config": {"probe": OLD, "overrides": [OVERRIDE | {"probe": {"placement": "init"}}]}}, "config.probe.image"),

@@ -1,6 +1,7 @@
 """Installing the product on the node as its users do, and leaving no trace afterwards."""
 
 import json
+import sys
 from contextlib import ExitStack, contextmanager
 
 from tests.node.node import PATIENCE, Node
@@ -11,8 +12,16 @@ from tests.support.needs import unavailable
 from tests.support.pods import gpu_pod, runtime_class
 from tests.support.tools import Unavailable
 from tests.support.waiting import wait_for
+from tests.support.webhook import token_in
 
 ENFORCE = {"gpu-admission/mode": "enforce"}
+
+_SCRAPE = """
+import ssl, sys, urllib.request as web
+request = web.Request(f"https://{sys.argv[1]}:8444/metrics", headers={"Authorization": "Bearer " + input()})
+opener = web.build_opener(web.ProxyHandler({}), web.HTTPSHandler(context=ssl._create_unverified_context()))
+print(opener.open(request, timeout=10).read().decode())
+"""
 
 
 @contextmanager
@@ -48,6 +57,13 @@ def wait_until_patching(node):
             return "runtimeClassName" in node.create(gpu_pod(), namespace, dry_run=True).json().get("spec", {})
 
         wait_for(is_patched, PATIENCE, "a GPU pod to be patched", interval=0.2)
+
+
+def every_metric(node, pod, token=None):
+    """From a pod's secure port, by default as the admin. The API server's proxy would drop the token."""
+    return node.run(
+        sys.executable, "-c", _SCRAPE, pod["status"]["podIP"], stdin=token or token_in(node.kubeconfig)
+    ).stdout
 
 
 @contextmanager

@@ -43,6 +43,7 @@ def commands(state):
             "kube-controller-manager",
             *controller,
             f"--root-ca-file={state}/ca.crt",
+            f"--service-account-private-key-file={state}/apiserver.key",
             f"--flex-volume-plugin-dir={state}/disk/flex",
         ],
         "kube-scheduler": ["kube-scheduler", *controller],

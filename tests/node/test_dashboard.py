@@ -13,7 +13,7 @@ from tests.support.pods import container, gpu_pod, pod
 from tests.support.probe_statuses import GPU, probe_ended, watch_failed
 from tests.support.processes import Daemon, free_ports
 from tests.support.waiting import wait_for
-from tests.support.webhook import COMMAND, Webhook
+from tests.support.webhook import COMMAND, Webhook, token_in
 
 WEEK = "604800s"  # as Grafana writes $__range
 BAD_GPU = f"hardware-error,{GPU},gpu-1"
@@ -77,11 +77,14 @@ def prometheus(tmp_path_factory):
         flag, config = f"--kubeconfig={cluster.kubeconfig}", {"healing": {"hold": True}}
         replicas = [stack.enter_context(Webhook(folder / name, flag, config=config)) for name in "ab"]
         stack.enter_context(registered(cluster, replicas[0]))
-        heal = ["heal", flag, f"--config={replicas[0].config_file}", "-n", NAMESPACE, f"--metrics-port={healer_port}"]
+        heal = ["heal", flag, f"--config={replicas[0].config_file}", "-n", NAMESPACE, "--metrics-port=0"]
+        heal.append(f"--secure-metrics-port={healer_port}")
         stack.callback(Daemon([*COMMAND, *heal], folder / "healer.log").kill)
 
-        targets = [f"127.0.0.1:{it}" for it in (healer_port, *(replica.metrics_port for replica in replicas))]
+        targets = [f"127.0.0.1:{it}" for it in (healer_port, *(replica.secure_port for replica in replicas))]
         job = {"job_name": "all", "scrape_interval": "1s", "static_configs": [{"targets": targets}]}
+        job |= {"scheme": "https", "tls_config": {"insecure_skip_verify": True}}
+        job["authorization"] = {"credentials": token_in(cluster.kubeconfig)}
         (folder / "prometheus.yaml").write_text(json.dumps({"scrape_configs": [job]}))
         command = [
             unpacked("prometheus") / "usr" / "bin" / "prometheus",

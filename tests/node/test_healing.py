@@ -6,7 +6,7 @@ import pytest
 
 from tests.node import healing
 from tests.node.healing import ECC, EVERYTHING, eventually, marks, trials
-from tests.node.installs import booted, helm_install, import_product, wait_until_patching
+from tests.node.installs import booted, every_metric, helm_install, import_product, wait_until_patching
 from tests.support import nvidia
 from tests.support.chart import NAMESPACE
 from tests.support.control_plane import stored
@@ -151,10 +151,9 @@ def test_a_gpu_lost_mid_run_reaches_the_admin_and_is_held_once_its_pod_goes(node
     told = eventually(lambda: node.kubectl("get", "events", "-n", namespace, selector).stdout, "the Event")
     assert f"on node {node.name} [gpu-lost, owner: node]" in told
 
-    (webhook,) = (it["metadata"]["name"] for it in node.pods(NAMESPACE))
-    metrics = f"/api/v1/namespaces/{NAMESPACE}/pods/{webhook}:8080/proxy/metrics"
+    (webhook,) = node.pods(NAMESPACE)
     counted = f'gpu_admission_gpus_lost_total{{code="gpu-lost",node="{node.name}"}} 1'
-    eventually(lambda: counted in node.api.get(metrics).text, "the metric")
+    eventually(lambda: counted in every_metric(node, webhook), "the metric")
     findings = {it["code"]: it for it in json.loads(node.cli("doctor", "-o", "json").stdout)["findings"]}
     assert f"{namespace}/pod lost a GPU" in findings["node-lost-gpu"]["message"]
     assert [it["state"] for it in json.loads(node.cli("nodes", "-o", "json").stdout)["nodes"]] == ["suspect"]

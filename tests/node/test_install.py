@@ -1,12 +1,13 @@
 """From a clone to a working GPU Job, with helm and with kustomize, and back to a cluster without us."""
 
+from base64 import b64decode
 from contextlib import contextmanager
 
 import pytest
 
-from tests.node.installs import booted, helm_install, import_product, wait_until_patching
+from tests.node.installs import booted, every_metric, helm_install, import_product, wait_until_patching
 from tests.node.node import PATIENCE
-from tests.support.chart import NAME, NAMESPACE
+from tests.support.chart import NAME, NAMESPACE, one, render
 from tests.support.control_plane import stored
 from tests.support.pods import container, gpu_pod, pod, runtime_class
 from tests.support.waiting import wait_for
@@ -19,7 +20,7 @@ TRAINING = pod(
     restartPolicy="Never",
 )["spec"]
 GPU_TAINT = {"key": "nvidia.com/gpu", "value": "present", "effect": "NoSchedule"}
-CLUSTER_WIDE = "mutatingwebhookconfigurations,validatingwebhookconfigurations,clusterroles,clusterrolebindings"
+CLUSTER_WIDE = "mutatingwebhookconfigurations,validatingadmissionpolicies,clusterroles,clusterrolebindings"
 NAMESPACED = "deployments,services,secrets,configmaps,serviceaccounts,roles,rolebindings,poddisruptionbudgets"
 
 
@@ -119,6 +120,29 @@ def test_the_small_image_serves_as_the_probe(node, namespace):
     assert finished["spec"]["initContainers"][0]["image"] == canary["spec"]["containers"][0]["image"] == image
     assert "verdict=passed" in probe_verdict(finished)
     assert exit_code == 0
+
+
+def test_the_monitors_token_reads_the_webhook_and_the_healer(node):
+    kind = {"kind": "ServiceMonitor", "plural": "servicemonitors"}
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    version = {"name": "v1", "served": True, "storage": True, "schema": schema}
+    definition = {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "servicemonitors.monitoring.coreos.com"},
+        "spec": {"group": "monitoring.coreos.com", "scope": "Namespaced", "names": kind, "versions": [version]},
+    }
+    stored(node.create(definition))
+    values = {"replicas": 1, "serviceMonitor": {"enabled": True}, "config": {"healing": {"hold": True}}}
+    credentials = one("ServiceMonitor", render(values))["spec"]["endpoints"][0]["authorization"]["credentials"]
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": credentials["name"], "namespace": NAMESPACE}}
+    with by_helm(node, values):
+        token = b64decode(wait_for(lambda: node.get(secret).get("data"))[credentials["key"]]).decode()
+        for name, series in {NAME: "reviews_total", f"{NAME}-healer": "healer_paused"}.items():
+            pods = node.pods(NAMESPACE, f"app.kubernetes.io/name={name}")
+            (serving,) = (each for each in pods if "deletionTimestamp" not in each["metadata"])
+            assert f"\ngpu_admission_{series}" in every_metric(node, serving, token)
+    assert ours(node) == []
 
 
 def test_helm_test_passes_on_a_sound_node_and_fails_on_a_sick_one(node):

@@ -8,7 +8,7 @@ import pytest
 
 from tests.node import registry
 from tests.node.images import image_of
-from tests.node.installs import ENFORCE, helm_install, temporary_namespace, wait_until_patching
+from tests.node.installs import ENFORCE, every_metric, helm_install, temporary_namespace, wait_until_patching
 from tests.node.node import PATIENCE
 from tests.support.chart import NAME, NAMESPACE
 from tests.support.control_plane import stored
@@ -64,8 +64,7 @@ def replicas(node):
 
 def metric(node, name, /, **labels):
     """Its value in each replica."""
-    pages = (node.api.get(f"{node.path(replica)}:8080/proxy/metrics") for replica in replicas(node))
-    return [metric_in(page.raise_for_status().text, name, **labels) for page in pages]
+    return [metric_in(every_metric(node, replica), name, **labels) for replica in replicas(node)]
 
 
 @pytest.mark.parametrize(

@@ -83,3 +83,18 @@ def settle(cluster):
     tripwire = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "labels": {"marker": name}}}
     wait_for(lambda: "marker.test.internal" in cluster.create(tripwire, dry_run=True).text, what="registrations")
     cluster.delete(marker)
+
+
+def wait_for_policies(cluster):
+    """The API server loads policies in order, once a second, so we add a last one and wait until it refuses."""
+    name, version = f"marker-{secrets.token_hex(4)}", "admissionregistration.k8s.io/v1"
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}
+    policy = {
+        "matchConstraints": {"resourceRules": [rule | {"resourceNames": [name]}]},
+        "validations": [{"expression": "false"}],
+    }
+    binding = {"policyName": name, "validationActions": ["Deny"]}
+    for kind, spec in (("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)):
+        stored(cluster.create({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec}))
+    tripwire = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}
+    wait_for(lambda: not cluster.create(tripwire, dry_run=True).is_success, what="the policies to load")

@@ -26,7 +26,7 @@ class Release:
         self.namespace = cluster.namespace()
         self.replica = None
         self._workloads = cluster.namespace({"gpu-admission/mode": "enforce"})
-        (self._port,) = free_ports(1)
+        (self.port,) = free_ports(1)
         self.authority = new_authority(datetime.now(UTC), timedelta(days=1))
         bundle = self.authority.certificate_pem.decode()
         self.own_files = {"tls": {"mode": "secret", "secretName": "mine", "caBundle": bundle}}
@@ -43,7 +43,7 @@ class Release:
 
     def apply(self, values=None, *flags, chart=CHART):
         """Install or upgrade. No pod network exists here, so the Service becomes an alias of this machine."""
-        values = {"service": {"port": self._port}, **(values or {})}
+        values = {"service": {"port": self.port}, **(values or {})}
         self.helm("upgrade", "--install", NAME, chart, "--reset-values", "--values=-", *flags, stdin=json.dumps(values))
         service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": NAME, "namespace": self.namespace}}
         self.cluster.patch(service, {"spec": {"type": "ExternalName", "externalName": "localhost"}})
@@ -56,7 +56,7 @@ class Release:
         """Replace the replica by one with the chart's rights: self-managed, unless it is given a `leaf`."""
         if self.replica:
             self.replica.daemon.kill()
-        flags = [f"--kubeconfig={self.cluster.kubeconfig_for(self.namespace, NAME)}", f"--port={self._port}"]
+        flags = [f"--kubeconfig={self.cluster.kubeconfig_for(self.namespace, NAME)}", f"--port={self.port}"]
         flags += [] if leaf else [f"--self-managed-tls={NAME}"]
         self.replica = Webhook(self._directory / secrets.token_hex(4), *flags, tls_files=bool(leaf))
         if leaf:

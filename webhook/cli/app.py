@@ -26,6 +26,10 @@ ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="F", help="The cluster-wide config, or the chart's values file.")
 ]
 ServerConfig = Annotated[Path | None, typer.Option("--config", metavar="F", help="The cluster-wide config.")]
+MetricsPort = Annotated[int, typer.Option(min=0, max=65535, help="HTTP, for health and the metrics that name nobody.")]
+SecureMetricsPort = Annotated[
+    int | None, typer.Option(min=0, max=65535, help="HTTPS, for every metric, with a token. Default: 8444.")
+]
 Context = Annotated[str | None, typer.Option(metavar="C", help="The kubeconfig's context to use.")]
 Namespace = Annotated[str | None, typer.Option("--namespace", "-n", metavar="NS", help="Where the pods are.")]
 Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders, or - for standard input.")]
@@ -60,7 +64,8 @@ def serve(
     audit_only: Annotated[bool, typer.Option("--audit-only", help="A dry run everywhere.")] = False,
     host: Annotated[str | None, typer.Option(metavar="H", help="Default: all in a cluster, else loopback.")] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="HTTPS, for the API server.")] = 8443,
-    metrics_port: Annotated[int, typer.Option(min=0, max=65535, help="HTTP, for health and metrics.")] = 8080,
+    metrics_port: MetricsPort = 8080,
+    secure_metrics_port: SecureMetricsPort = None,
     tls_cert_file: Annotated[Path | None, typer.Option(metavar="F", help="Reloaded when it changes.")] = None,
     tls_key_file: Annotated[Path | None, typer.Option(metavar="F", help="The certificate's key.")] = None,
     self_managed_tls: Annotated[
@@ -102,12 +107,13 @@ def heal(
         str | None, typer.Option("--namespace", "-n", metavar="NS", help="Where trial pods go. Default: its own.")
     ] = None,
     host: Annotated[str | None, typer.Option(metavar="H", help="Default: all in a cluster, else loopback.")] = None,
-    metrics_port: Annotated[int, typer.Option(min=0, max=65535, help="HTTP, for health and metrics.")] = 8080,
+    metrics_port: MetricsPort = 8080,
+    secure_metrics_port: SecureMetricsPort = None,
 ) -> None:
     """Run the healer, which keeps work off broken GPUs as the config's `healing` allows."""
     from webhook.cli.heal import run
 
-    run(config, kubeconfig, namespace, host, metrics_port)
+    run(config, kubeconfig, namespace, host, metrics_port, secure_metrics_port)
 
 
 @app.command(cls=Command)

@@ -3,7 +3,7 @@
 import gc
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +12,11 @@ from webhook.cli.errors import refuse, refusing
 from webhook.cli.serve_cluster import check_trust, follow_facts, keep_certificates, write_events
 from webhook.cluster.api import ClusterError
 from webhook.cluster.connection import connect, in_cluster, own_namespace
+from webhook.cluster.scrapers import Scrapers
 from webhook.config_file import ConfigError
-from webhook.pki.certificates import new_authority, new_leaf
 from webhook.policy.config import Config
 from webhook.server.admission import Admission
-from webhook.server.app import admission_app, status_app
+from webhook.server.app import admission_app, secure_metrics_app, status_app
 from webhook.server.config_reloading import follow_config
 from webhook.server.listeners import ListenError, Listeners
 from webhook.server.logs import log_as_json
@@ -37,6 +37,7 @@ class Options(NamedTuple):
     host: str | None
     port: int
     metrics_port: int
+    secure_metrics_port: int | None
     tls_cert_file: Path | None
     tls_key_file: Path | None
     self_managed_tls: str | None
@@ -55,11 +56,17 @@ def run(options: Options) -> None:
     admission = Admission(Config(), own_namespace=own_namespace(), audit_only=options.audit_only)
     certificate = ServingCertificate(verify_clients=options.client_ca_file is not None)
     readiness_checks: dict[str, Callable[[], bool]] = {"the serving certificate": lambda: certificate.is_loaded}
+    listeners, judge = Listeners(), None
+
+    def why_not_ready() -> str | None:
+        pending = [what for what, is_done in readiness_checks.items() if not is_done()]
+        return "draining" if listeners.draining else f"waiting for {' and '.join(pending)}" if pending else None
 
     with refusing(ConfigError, InputError, TlsError, ClusterError, ListenError, OSError):
         reloaders = _follow_files(options, admission, certificate)
         if options.kubeconfig or (inside and not options.no_cluster):
             api = connect(options.kubeconfig)
+            judge = Scrapers(api).judge
             readiness_checks["the first sync with the cluster"] = is_synced = follow_facts(api, admission)
             write_events(api, admission)
             if name := options.self_managed_tls:
@@ -70,24 +77,24 @@ def run(options: Options) -> None:
                 may_join = check_trust(api, _REGISTRATION, certificate)
                 # /readyz must not blame the caBundle while the cluster is out of reach.
                 readiness_checks["a caBundle that trusts the certificate"] = lambda: may_join() or not is_synced()
-        listeners = Listeners(options.host or ("" if inside else "127.0.0.1"), options.port, options.metrics_port)
+        host = options.host or ("" if inside else "127.0.0.1")
+        drain_seconds = (_DRAIN_SECONDS if inside else 0) if options.drain_seconds is None else options.drain_seconds
+        listeners.add_admission(
+            host, options.port, admission_app(admission), certificate.listening_context, drain_seconds
+        )
+        listeners.add_status(host, options.metrics_port, status_app(why_not_ready))
+        listeners.add_secure_metrics(
+            host, options.secure_metrics_port, secure_metrics_app(judge), certificate.metrics_context
+        )
         if not (options.tls_cert_file or options.self_managed_tls):
-            _use_throwaway_certificate(certificate, options)
-
-    def why_not_ready() -> str | None:
-        pending = [what for what, is_done in readiness_checks.items() if not is_done()]
-        return "draining" if listeners.draining else f"waiting for {' and '.join(pending)}" if pending else None
+            authority = certificate.use_throwaway(options.host, _THROWAWAY_LIFETIME)
+            if options.write_ca_file:
+                options.write_ca_file.write_bytes(authority)
 
     # The garbage collector took a tenth of each review, mostly going over our imports and over reviews in flight.
     gc.freeze()
     gc.set_threshold(_YOUNG_OBJECTS)
-    listeners.run(
-        admission_app(admission),
-        status_app(why_not_ready),
-        certificate.listening_context,
-        drain_seconds=(_DRAIN_SECONDS if inside else 0) if options.drain_seconds is None else options.drain_seconds,
-        polls=[reloader.poll for reloader in reloaders],
-    )
+    listeners.run([reloader.poll for reloader in reloaders])
 
 
 def _check_options(options: Options) -> None:
@@ -115,13 +122,3 @@ def _follow_files(options: Options, admission: Admission, certificate: ServingCe
     if options.tls_cert_file and options.tls_key_file:
         reloaders.append(Reloader("certificate", [options.tls_cert_file, options.tls_key_file], certificate.use_pair))
     return reloaders
-
-
-def _use_throwaway_certificate(certificate: ServingCertificate, options: Options) -> None:
-    now = datetime.now(UTC)
-    authority = new_authority(now, _THROWAWAY_LIFETIME)
-    hosts = dict.fromkeys(["localhost", "127.0.0.1", "::1", options.host or "localhost"])
-    leaf = new_leaf(authority, list(hosts), now, _THROWAWAY_LIFETIME)
-    certificate.use_pair(leaf.certificate_pem, leaf.key_pem)
-    if options.write_ca_file:
-        options.write_ca_file.write_bytes(authority.certificate_pem)

@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import partial
 
 from webhook.cluster.api import Api
-from webhook.cluster.audit_events import report_audit
+from webhook.cluster.audit_events import AuditEvents
 from webhook.cluster.certificates import CertificateKeeper
 from webhook.cluster.events import EventWriter
 from webhook.cluster.facts import FactsWatcher
@@ -14,6 +14,7 @@ from webhook.cluster.probe_events import ProbeWatch
 from webhook.cluster.trust import TrustChecker
 from webhook.health.stranding import FIXES
 from webhook.pki.handshake import why_rejected
+from webhook.policy.config import Config
 from webhook.server import metrics
 from webhook.server.admission import Admission
 from webhook.server.tls import ServingCertificate
@@ -47,8 +48,13 @@ def check_trust(api: Api, name: str, certificate: ServingCertificate) -> IsReady
 
 
 def write_events(api: Api, admission: Admission) -> None:
+    def config() -> Config:
+        return admission.config.model_copy(update={"audit_only": True}) if admission.audit_only else admission.config
+
     # Each kind of Event has its own queue, so that a flood of audit findings cannot crowd out a failed probe.
-    admission.report_audit = partial(report_audit, _writer(api, "audit"))
+    audits = AuditEvents(api, _writer(api, "audit"), config)
+    admission.report_audit = audits.report
+    audits.start()
     counters = {
         "probes": metrics.PROBES,
         "failures": metrics.PROBE_FAILURES,

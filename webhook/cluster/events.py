@@ -8,6 +8,7 @@ from __future__ import annotations
 import hashlib
 import logging
 import queue
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 QUEUE_LENGTH = 2000  # enough for a large job that fails on every node at once; about 2 MB when full
 MESSAGE_LIMIT = 1024  # what events.k8s.io allows in a note
 RETRY_SECONDS = (1, 4, 15, 40)  # about a minute in all, which outlasts a restart of the API server
+REMEMBER_SECONDS = 600  # well under the hour after which an Event expires, and a repeat needs a new one
 
 _REFERENCE_FIELDS = ("apiVersion", "kind", "name", "uid")
 
@@ -86,8 +88,8 @@ class EventWriter:
         self._api, self.count = api, count
         self._queue: queue.Queue[Notice | None] = queue.Queue(QUEUE_LENGTH)  # None only wakes the loop
         self._retrying: Notice | None = None  # goes before the queue
-        # Names already submitted, so that a job with many pods does not send the same Event for every one.
-        self._recent: OrderedDict[str, None] = OrderedDict()
+        # When each name was submitted, so that a job with many pods does not send the same Event for every one.
+        self._recent: OrderedDict[str, float] = OrderedDict()
         self._loop = Loop("events", self._write_next, self._on_error, RETRY_SECONDS)
 
     def start(self) -> None:
@@ -101,9 +103,11 @@ class EventWriter:
 
     def submit(self, notice: Notice) -> None:
         """Never blocks. Call it from one thread."""
-        if (name := notice.name) in self._recent:
+        name, now = notice.name, time.monotonic()
+        if now - self._recent.get(name, -REMEMBER_SECONDS) < REMEMBER_SECONDS:
             return
-        self._recent[name] = None
+        self._recent.pop(name, None)  # so that it moves to the end
+        self._recent[name] = now
         try:
             self._queue.put_nowait(notice._replace(message=printable(notice.message, MESSAGE_LIMIT)))
         except queue.Full:

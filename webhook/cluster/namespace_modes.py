@@ -6,7 +6,7 @@ from functools import lru_cache
 from webhook.cluster.api import Api, ClusterError
 from webhook.cluster.resources import REGISTRATIONS
 from webhook.cluster.survey import NAME
-from webhook.health.opt_in import MODE_LABEL, enforces
+from webhook.health.opt_in import MODE_LABEL, Mode, mode_of
 from webhook.policy.config import Config
 
 _REGISTRATION = f"{REGISTRATIONS}/{NAME}"
@@ -18,10 +18,13 @@ class NamespaceModes:
         self._cached = lru_cache(maxsize=256)(lambda path, _period: api.find(path))
 
     def enforces(self, namespace: str, config: Config) -> bool:
+        return self.mode_of(namespace, config) == "enforce"
+
+    def mode_of(self, namespace: str, config: Config) -> Mode | None:
         """Raises ClusterError if it cannot tell."""
         period = time.monotonic() // _FRESH_SECONDS
         if not (found := self._cached(f"/api/v1/namespaces/{namespace}", period)):
-            return False
+            return None
         labels = found["metadata"].get("labels") or {}
         try:
             registration = self._cached(_REGISTRATION, period)
@@ -29,4 +32,4 @@ class NamespaceModes:
             if MODE_LABEL not in labels:
                 raise
             registration = None  # the label is then the best evidence
-        return enforces(namespace, labels, registration, config)
+        return mode_of(namespace, labels, registration, config)

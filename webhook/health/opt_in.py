@@ -9,18 +9,27 @@ from webhook.policy.pod import Json
 MODE_LABEL = "gpu-admission/mode"
 
 Labels = Mapping[str, str | None]
+Mode = Literal["enforce", "audit"]
 
 
 def enforces(namespace: str, labels: Labels, registration: Json | None, config: Config) -> bool:
+    return mode_of(namespace, labels, registration, config) == "enforce"
+
+
+def mode_of(namespace: str, labels: Labels, registration: Json | None, config: Config) -> Mode | None:
     """By the registration, which knows the chart's `defaultMode` and `namespaceSelector`. Without it, by the label."""
-    if namespace in config.exempt_namespaces or config.audit_only:
-        return False
-    if not registration:
-        return labels.get(MODE_LABEL) == "enforce"
-    return routed_mode(registration, labels) == "enforce"
+    if namespace in config.exempt_namespaces:
+        return None
+    mode = routed_mode(registration, labels) if registration else _labelled_mode(labels)
+    return "audit" if mode and config.audit_only else mode
 
 
-def routed_mode(registration: Json, labels: Labels) -> Literal["enforce", "audit"] | None:
+def _labelled_mode(labels: Labels) -> Mode | None:
+    label = labels.get(MODE_LABEL, "disabled")
+    return None if label == "disabled" else "enforce" if label == "enforce" else "audit"
+
+
+def routed_mode(registration: Json, labels: Labels) -> Mode | None:
     """The route to which the registration sends the pods of a namespace with these labels."""
     entries = registration.get("webhooks") or ()
     routes = {_route(entry) for entry in entries if _selects(entry.get("namespaceSelector") or {}, labels)}

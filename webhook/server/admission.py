@@ -35,7 +35,8 @@ class Admission:
     facts: Callable[[], Facts] = lambda: NO_CLUSTER
     own_namespace: str | None = None  # never touched, or the webhook could lock itself out
     audit_only: bool = False
-    report_audit: Callable[[str, Any, list[str]], None] | None = None  # (namespace, pod, findings); must not block
+    # Takes the namespace, the pod, its findings and the codes that would deny it. It must not block.
+    report_audit: Callable[[str, Any, list[Finding], list[str]], None] | None = None
 
     def mutate(self, request: Request, later: Callable[[Chore], None]) -> bytes:
         config = self.config
@@ -65,9 +66,12 @@ class Admission:
         if (decision := self._decide(request, self.config)) is None:
             return respond(request)
         later(partial(_record, request, "audit", decision))
-        lines = _audit_lines(decision)
+        notable = _gravest_first([it for it in decision.findings if it.code.change or it.code.severity != "info"])
+        denials = _codes(decision.denials)
+        lines = [f"would deny this pod for {', '.join(denials)}"] if denials else []
+        lines += [_line(finding, applied=False) for finding in notable]
         if lines and self.report_audit and not request.dry_run:
-            later(partial(self.report_audit, request.namespace, request.pod, lines))
+            later(partial(self.report_audit, request.namespace, request.pod, notable, denials))
         warnings = [f"gpu-admission (audit): {line}" for line in lines]
         # `mutate` omits the outcome: a second pass has another one, and the API server refuses a changed annotation.
         summary = _audit_annotations(decision)
@@ -101,15 +105,6 @@ def log_bug(error: Exception) -> None:
     # The type and the frames, without the exception's text, which could quote a pod's env.
     frames = "".join(traceback.format_tb(error.__traceback__))
     log.error("review failed; this is a bug", extra={"error": type(error).__name__, "traceback": frames})
-
-
-def _audit_lines(decision: Decision) -> list[str]:
-    """What enforcing would do, and what it would warn of."""
-    notable = [finding for finding in decision.findings if finding.code.change or finding.code.severity != "info"]
-    lines = [_line(finding, applied=False) for finding in _gravest_first(notable)]
-    if decision.denials:
-        lines.insert(0, f"would deny this pod for {', '.join(_codes(decision.denials))}")
-    return lines
 
 
 def _record(request: Request, mode: str, decision: Decision) -> None:

@@ -1,4 +1,4 @@
-"""The routes: admission over TLS, and health and metrics on a plain port."""
+"""The routes: admission over TLS, health and some metrics on a plain port, and every metric for a token."""
 
 import asyncio
 import gc
@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
 
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, generate_latest
 from starlette.routing import Route
@@ -122,6 +123,37 @@ def status_app(why_not_ready: Callable[[], str | None], registry: CollectorRegis
 
     @app.get("/metrics")
     async def prometheus() -> Response:
-        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(metrics.Public(registry)), media_type=CONTENT_TYPE_LATEST)
+
+    return app
+
+
+_REFUSALS = {
+    HTTPStatus.UNAUTHORIZED: "send a bearer token that the API server accepts",
+    HTTPStatus.FORBIDDEN: "the token's user may not get /metrics; bind it to the ClusterRole gpu-admission-metrics",
+    HTTPStatus.TOO_MANY_REQUESTS: "too many unknown tokens; try again later",
+    HTTPStatus.SERVICE_UNAVAILABLE: "no API server could be asked about the token",
+}
+
+
+def secure_metrics_app(
+    judge: Callable[[str, str], HTTPStatus] | None, registry: CollectorRegistry = REGISTRY
+) -> FastAPI:
+    """`judge` takes a token and the caller's address, and may block. With no cluster there is none."""
+    app = FastAPI(openapi_url=None)
+
+    @app.get("/metrics")
+    async def prometheus(request: Request) -> Response:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not token:
+            status = HTTPStatus.UNAUTHORIZED
+        elif judge is None:
+            status = HTTPStatus.SERVICE_UNAVAILABLE
+        else:
+            status = await run_in_threadpool(judge, token, request.client.host if request.client else "")
+        if status == HTTPStatus.OK:
+            return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+        challenge = {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else None
+        return PlainTextResponse(f"{_REFUSALS[status]}\n", status, challenge)
 
     return app

@@ -1,4 +1,4 @@
-"""Run the two listeners until a signal, then drain."""
+"""Run the listeners until a signal, then drain."""
 
 import asyncio
 import logging
@@ -7,7 +7,7 @@ import socket
 import ssl
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import uvicorn
 from fastapi import FastAPI
@@ -20,81 +20,86 @@ log = logging.getLogger(__name__)
 KEEP_ALIVE_SECONDS = 120
 _GRACE_SECONDS = 10  # for calls in flight after the drain: twice the registration's timeout
 _POLL_SECONDS = 1
+_SECURE_METRICS_PORT = 8444
 
 
 class ListenError(Exception):
     """A port that cannot be had."""
 
 
+class _Site(NamedTuple):
+    """What one port serves."""
+
+    listener: socket.socket
+    app: FastAPI
+    tls: ssl.SSLContext | None = None
+
+
 class _Server(uvicorn.Server):
+    def __init__(self, site: _Site, *, is_admission: bool = False, **options: Any) -> None:
+        if tls := site.tls:
+            options["ssl_context_factory"] = lambda *_: tls
+        super().__init__(_config(site.app, **options))
+        self.listener, self._is_admission = site.listener, is_admission
+
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup([])
-        # The TLS port gets 3/4 of our file descriptors and the status port 1/8, which leaves 1/8 for everything else.
-        # Only the API server, which uses the TLS port, needs its idle connections kept.
-        is_admission = self.config.is_ssl
-        for listener in sockets or ():
-            port = Port(self, listener, share=3 / 4 if is_admission else 1 / 8, keep_idle=is_admission)
-            self.servers.append(port)  # type: ignore[arg-type]
+        # Admission gets 3/4 of our file descriptors and each other port 1/16, which leaves 1/8 for everything else.
+        # Only the API server needs its idle connections kept.
+        share = 3 / 4 if self._is_admission else 1 / 16
+        self.servers.append(Port(self, self.listener, share, keep_idle=self._is_admission))  # type: ignore[arg-type]
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # two servers share the process, so `Listeners` takes the signals
+        yield  # several servers share the process, so `Listeners` takes the signals
 
 
 class Listeners:
-    def __init__(self, host: str, port: int, status_port: int) -> None:
-        self._admission_socket = _listen(host, port)
-        self._status_socket = _listen(host, status_port)
+    def __init__(self) -> None:
+        self._servers: dict[str, _Server] = {}  # by the name of their port in the log
         self.draining = False
 
-    def run(
-        self,
-        admission: FastAPI,
-        status: FastAPI,
-        tls: ssl.SSLContext,
-        *,
-        drain_seconds: int,
-        polls: Sequence[Callable[[], None]],
-    ) -> None:
-        main = _server(admission, ssl_context_factory=lambda *_: tls, timeout_lame_duck=drain_seconds)
-        with asyncio.Runner(loop_factory=main.config.get_loop_factory()) as runner:
-            runner.run(self._serve(main, _server(status), polls))
+    def add_admission(self, host: str, port: int, app: FastAPI, tls: ssl.SSLContext, drain_seconds: int) -> None:
+        site = _Site(_listen(host, port), app, tls)
+        self._servers["port"] = _Server(site, is_admission=True, timeout_lame_duck=drain_seconds)
 
-    async def _serve(self, admission: _Server, status: _Server, polls: Sequence[Callable[[], None]]) -> None:
+    def add_status(self, host: str, port: int, app: FastAPI) -> None:
+        self._servers["metricsPort"] = _Server(_Site(_listen(host, port), app))
+
+    def add_secure_metrics(self, host: str, port: int | None, app: FastAPI, tls: ssl.SSLContext) -> None:
+        """A default port that is taken, as it can be on a host's network, is no reason to stop admitting pods."""
+        try:
+            listener = _listen(host, _SECURE_METRICS_PORT if port is None else port)
+        except ListenError as error:
+            if port is not None:
+                raise
+            log.error("not serving the secure metrics; give --secure-metrics-port", extra={"error": str(error)})
+        else:
+            self._servers["secureMetricsPort"] = _Server(_Site(listener, app, tls))
+
+    def run(self, polls: Sequence[Callable[[], None]]) -> None:
+        """Returns after a signal, once the port that was added first has drained. The others serve until then."""
+        first, *others = self._servers.values()
+        with asyncio.Runner(loop_factory=first.config.get_loop_factory()) as runner:
+            runner.run(self._serve(first, others, polls))
+
+    async def _serve(self, first: _Server, others: Sequence[_Server], polls: Sequence[Callable[[], None]]) -> None:
         def stop() -> None:
-            admission.force_exit = self.draining  # a second signal does not wait
-            admission.should_exit = self.draining = True
+            first.force_exit = self.draining  # a second signal does not wait
+            first.should_exit = self.draining = True
             log.info("draining")
 
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop)
-        ports = {"port": self._admission_socket.getsockname()[1], "metricsPort": self._status_socket.getsockname()[1]}
-        log.info("serving", extra=ports)
+        log.info("serving", extra={name: server.listener.getsockname()[1] for name, server in self._servers.items()})
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(status.serve([self._status_socket]))
+            for server in others:
+                tasks.create_task(server.serve([server.listener]))
             polling = tasks.create_task(_poll_forever(polls))
-            await admission.serve([self._admission_socket])
-            status.should_exit = True
+            await first.serve([first.listener])
+            for server in others:
+                server.should_exit = True
             polling.cancel()
-
-
-class StatusListener:
-    """The status port alone, for a process that serves no reviews."""
-
-    def __init__(self, host: str, port: int) -> None:
-        self._socket = _listen(host, port)
-
-    def run(self, status: FastAPI, polls: Sequence[Callable[[], None]]) -> None:
-        """Returns on a signal."""
-        asyncio.run(self._serve(_server(status), polls))
-
-    async def _serve(self, status: _Server, polls: Sequence[Callable[[], None]]) -> None:
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, setattr, status, "should_exit", True)
-        log.info("serving", extra={"metricsPort": self._socket.getsockname()[1]})
-        polling = asyncio.create_task(_poll_forever(polls))
-        await status.serve([self._socket])
-        polling.cancel()
 
 
 async def _poll_forever(polls: Sequence[Callable[[], None]]) -> None:
@@ -104,8 +109,8 @@ async def _poll_forever(polls: Sequence[Callable[[], None]]) -> None:
             await asyncio.to_thread(poll)  # a slow disk must not hold up a review
 
 
-def _server(app: FastAPI, **options: Any) -> _Server:
-    config = uvicorn.Config(
+def _config(app: FastAPI, **options: Any) -> uvicorn.Config:
+    return uvicorn.Config(
         app,
         lifespan="off",
         ws="none",
@@ -117,7 +122,6 @@ def _server(app: FastAPI, **options: Any) -> _Server:
         timeout_graceful_shutdown=_GRACE_SECONDS,
         **options,
     )
-    return _Server(config)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from prometheus_client import REGISTRY, Counter, Gauge, Histogram, disable_created_metrics
+from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, Metric, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from webhook.kube.unreadable import SKIPPED
@@ -114,3 +114,19 @@ CERTIFICATE_TRUSTED = Gauge(
 CERTIFICATE_TRUSTED.set(math.nan)
 
 BAD_REQUESTS, TOO_LARGE, BUGS = (ERRORS.labels(reason) for reason in ("bad-request", "too-large", "internal"))
+
+# The labels whose values are our own words. A series with any other, such as a new one, needs a token.
+_PUBLIC_LABELS = {"code", "file", "kind", "le", "mode", "outcome", "reason", "resource"}
+_PUBLIC_LABELS |= {"generation", "implementation", "major", "minor", "patchlevel", "version"}  # of python_*
+
+
+class Public:
+    """What anyone may read of a registry: the series that name no namespace, node or GPU."""
+
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self._registry = registry
+
+    def collect(self) -> Iterator[Metric]:
+        for family in self._registry.collect():
+            family.samples = [sample for sample in family.samples if sample.labels.keys() <= _PUBLIC_LABELS]
+            yield family

@@ -10,11 +10,13 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
+from webhook.pki.certificates import new_authority, new_leaf
 from webhook.server import metrics
 
 
@@ -30,7 +32,10 @@ class ServingCertificate:
         self._client_ca: bytes | None = None
         self._current: ssl.SSLContext | None = None
         self.listening_context = self._new_context()
-        self.listening_context.sni_callback = self._switch_context
+        # A connection keeps the verify mode of the context that accepted it, so a scraper needs no certificate.
+        self.metrics_context = self._new_context()
+        self.metrics_context.verify_mode = ssl.CERT_NONE
+        self.listening_context.sni_callback = self.metrics_context.sni_callback = self._switch_context
 
     @property
     def is_loaded(self) -> bool:
@@ -40,6 +45,15 @@ class ServingCertificate:
         with self._loading:
             if (certificate_pem, key_pem) != self._pair:
                 self._load((certificate_pem, key_pem), self._client_ca)
+
+    def use_throwaway(self, host: str | None, lifetime: timedelta) -> bytes:
+        """Serve a certificate from a new CA, and return that CA's."""
+        now = datetime.now(UTC)
+        authority = new_authority(now, lifetime)
+        hosts = dict.fromkeys(["localhost", "127.0.0.1", "::1", host or "localhost"])
+        leaf = new_leaf(authority, list(hosts), now, lifetime)
+        self.use_pair(leaf.certificate_pem, leaf.key_pem)
+        return authority.certificate_pem
 
     def use_client_ca(self, ca_pem: bytes) -> None:
         with self._loading:

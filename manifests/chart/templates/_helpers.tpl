@@ -56,6 +56,29 @@ labels: {{- include "gpu-admission.labelsWith" . | nindent 2 }}
 {{- toYaml (merge (deepCopy .Values.config) (dict "apiVersion" "gpu-admission/v1" "probe" $defaults)) }}
 {{- end }}
 
+{{/* The default gives way to the other two ports, which values from before it existed may have set to 8444. */}}
+{{- define "gpu-admission.securePort" -}}
+{{- $taken := list (int .Values.port) (int .Values.metricsPort) }}
+{{- $port := int (.Values.secureMetricsPort | default (without (list 8444 8445 8446) (first $taken) (last $taken) | first)) }}
+{{- if has $port $taken }}{{ fail "secureMetricsPort must differ from port and metricsPort" }}{{ end }}
+{{- $port }}
+{{- end }}
+
+{{/* The default is left out, since an older image would refuse to start on an unknown flag. */}}
+{{- define "gpu-admission.metricsFlags" -}}
+- --metrics-port={{ .Values.metricsPort }}
+{{- $port := include "gpu-admission.securePort" . }}
+{{- if ne $port "8444" }}
+- --secure-metrics-port={{ $port }}
+{{- end }}
+{{- end }}
+
+{{/* ClusterRole rules, to check the token of whoever asks for every metric. */}}
+{{- define "gpu-admission.reviewsTokens" -}}
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+{{- end }}
+
 {{- define "gpu-admission.healthProbes" -}}
 startupProbe:
   httpGet: {path: /healthz, port: metrics}

@@ -3,7 +3,8 @@ RBAC cannot say "only this taint" or "only these pods", so ValidatingAdmissionPo
 
 This renders a policy and its binding that judge the requests of one of our ServiceAccounts. The match on the user
 cannot fail, so an error in a validation refuses only that account's request.
-Takes a dict: root, name (of the component), account, topic, operations, resources, checks (YAML), and optionally annotations.
+Takes a dict: root, name (of the component), account, topic, operations, resources, checks (YAML), and optionally
+annotations and the API group.
 */}}
 {{- define "gpu-admission.confine" -}}
 {{- $name := printf "%s-%s" .name .topic -}}
@@ -19,7 +20,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: {{ toJson .operations }}, resources: {{ toJson .resources }}}
+      - {apiGroups: [{{ .group | default "" | quote }}], apiVersions: [v1], operations: {{ toJson .operations }}, resources: {{ toJson .resources }}}
   matchConditions:
     - name: our-account
       expression: request.userInfo.?username.orValue("") == "system:serviceaccount:{{ .root.Release.Namespace }}:{{ .account }}"
@@ -34,6 +35,38 @@ metadata:
   annotations: {{ toJson . }}
   {{- end }}
 spec: {policyName: {{ $name }}, validationActions: [Deny]}
+{{- end }}
+
+{{/* CEL: are two maps equal but for one key? Takes (list now was key). No field is named, so a future one is covered. */}}
+{{- define "gpu-admission.sameExcept" -}}
+{{- $now := index . 0 }}{{ $was := index . 1 }}{{ $key := index . 2 -}}
+{{ $now }}.all(k, k == "{{ $key }}" || k in {{ $was }} && {{ $now }}[k] == {{ $was }}[k]) &&
+{{ $was }}.all(k, k == "{{ $key }}" || k in {{ $now }})
+{{- end }}
+
+{{/* CEL: is the metadata that a client can write the same in `variables.now` and `variables.was`? */}}
+{{- define "gpu-admission.sameMetadata" -}}
+["labels", "annotations", "finalizers", "ownerReferences"].all(k,
+  (k in variables.now.metadata) == (k in variables.was.metadata) &&
+  (!(k in variables.now.metadata) || variables.now.metadata[k] == variables.was.metadata[k]))
+{{- end }}
+
+{{- define "gpu-admission.onlyCaBundle" -}}
+variables:
+  - {name: now, expression: dyn(object)}
+  - {name: was, expression: dyn(oldObject)}
+  - {name: entries, expression: 'dyn(object.?webhooks.orValue([]))'}
+  - {name: oldEntries, expression: 'dyn(oldObject.?webhooks.orValue([]))'}
+validations:
+  - message: gpu-admission may not add, remove or reorder the entries of its registration
+    expression: variables.entries.map(entry, entry.name) == variables.oldEntries.map(entry, entry.name)
+  - message: gpu-admission may change nothing in an entry of its registration but caBundle
+    expression: >-
+      variables.entries.all(entry, variables.oldEntries.all(old, old.name != entry.name ||
+        {{- include "gpu-admission.sameExcept" (list "entry" "old" "clientConfig") | nindent 8 }} &&
+        {{- include "gpu-admission.sameExcept" (list "entry.clientConfig" "old.clientConfig" "caBundle") | nindent 8 }}))
+  - message: gpu-admission may not change its registration's metadata
+    expression: >- {{- include "gpu-admission.sameMetadata" . | nindent 6 }}
 {{- end }}
 
 {{/* Takes a dict: root, and mayAdd. RBAC decides between the taint (nodes) and the condition (nodes/status). */}}
@@ -66,15 +99,10 @@ validations:
   {{- range $part, $ours := dict "spec" "taints" "status" "conditions" }}
   - message: gpu-admission may change nothing in a node's {{ $part }} but {{ $ours }}
     expression: >-
-      variables.now.{{ $part }}.all(k, k == "{{ $ours }}" ||
-        k in variables.was.{{ $part }} && variables.now.{{ $part }}[k] == variables.was.{{ $part }}[k]) &&
-      variables.was.{{ $part }}.all(k, k == "{{ $ours }}" || k in variables.now.{{ $part }})
+      {{- include "gpu-admission.sameExcept" (list (print "variables.now." $part) (print "variables.was." $part) $ours) | nindent 6 }}
   {{- end }}
   - message: gpu-admission may not change a node's metadata
-    expression: >-
-      ["labels", "annotations", "finalizers", "ownerReferences"].all(k,
-        (k in variables.now.metadata) == (k in variables.was.metadata) &&
-        (!(k in variables.now.metadata) || variables.now.metadata[k] == variables.was.metadata[k]))
+    expression: >- {{- include "gpu-admission.sameMetadata" . | nindent 6 }}
 {{- end }}
 
 {{/* By the label alone, so that a trial from before an upgrade, with another image, can still be deleted. */}}

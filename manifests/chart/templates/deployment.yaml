@@ -37,7 +37,7 @@ spec:
             - serve
             - --config=/etc/gpu-admission/config/config.yaml
             - --port={{ .Values.port }}
-            - --metrics-port={{ .Values.metricsPort }}
+            {{- include "gpu-admission.metricsFlags" . | nindent 12 }}
             {{- if $selfManaged }}
             - --self-managed-tls={{ $name }}
             - --ca-settle-seconds={{ .Values.tls.caSettleSeconds }}
@@ -53,6 +53,7 @@ spec:
           ports:
             - {name: https, containerPort: {{ .Values.port }}}
             - {name: metrics, containerPort: {{ .Values.metricsPort }}}
+            - {name: secure-metrics, containerPort: {{ include "gpu-admission.securePort" . }}}
           {{- include "gpu-admission.healthProbes" . | nindent 10 }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext: {{- include "gpu-admission.securityContext" . | nindent 12 }}

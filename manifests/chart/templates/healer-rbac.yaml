@@ -19,6 +19,7 @@ rules:
     resources: [priorityclasses]
     resourceNames: [{{ include "gpu-admission.trialClass" . }}]
     verbs: [get]
+  {{- include "gpu-admission.reviewsTokens" . | nindent 2 }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [{{ include "gpu-admission.name" . }}]

@@ -27,11 +27,12 @@ spec:
           args:
             - heal
             - --config=/etc/gpu-admission/config/config.yaml
-            - --metrics-port={{ .Values.metricsPort }}
+            {{- include "gpu-admission.metricsFlags" . | nindent 12 }}
             {{- with (.Values.healer).extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
           env: {{- include "gpu-admission.env" . | nindent 12 }}
           ports:
             - {name: metrics, containerPort: {{ .Values.metricsPort }}}
+            - {name: secure-metrics, containerPort: {{ include "gpu-admission.securePort" . }}}
           {{- include "gpu-admission.healthProbes" . | nindent 10 }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext: {{- include "gpu-admission.securityContext" . | nindent 12 }}
@@ -51,6 +52,7 @@ spec:
   selector: {{- include "gpu-admission.healerSelector" . | nindent 4 }}
   ports:
     - {name: metrics, port: 8080, targetPort: metrics}
+    - {name: secure-metrics, port: 8444, targetPort: secure-metrics}
 ---
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
@@ -82,7 +84,7 @@ spec:
     matchLabels: {{- include "gpu-admission.healerSelector" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: metrics}]
+    - ports: [{port: metrics}, {port: secure-metrics}]
       {{- with .Values.networkPolicy.metricsFrom }}
       from: {{ toJson . }}
       {{- end }}

@@ -11,7 +11,7 @@ spec:
       {{- with .Values.networkPolicy.webhookFrom }}
       from: {{ toJson . }}
       {{- end }}
-    - ports: [{port: metrics}]
+    - ports: [{port: metrics}, {port: secure-metrics}]
       {{- with .Values.networkPolicy.metricsFrom }}
       from: {{ toJson . }}
       {{- end }}

@@ -17,6 +17,7 @@ rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  {{- include "gpu-admission.reviewsTokens" . | nindent 2 }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [{{ $name }}]

@@ -6,3 +6,4 @@ spec:
   ports:
     - {name: https, port: {{ .Values.service.port }}, targetPort: https}
     - {name: metrics, port: 8080, targetPort: metrics}
+    - {name: secure-metrics, port: {{ ternary 8445 8444 (eq (int .Values.service.port) 8444) }}, targetPort: secure-metrics}

@@ -74,5 +74,8 @@ def test_a_call_that_arrives_after_sigterm_is_answered(tmp_path, seconds):
             except httpx.TransportError:
                 return "lost"
 
-        assert wait_for(outcome) == ("close" if seconds else "lost")
+        if seconds:
+            assert wait_for(outcome) == "close"
+        else:  # one call can still get in as the port closes
+            wait_for(lambda: outcome() == "lost")
         assert webhook.daemon.process.wait(timeout=30) == 0

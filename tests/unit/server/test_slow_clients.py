@@ -102,12 +102,13 @@ def test_clients_that_never_shake_hands_starve_nobody(webhook, connect, start):
 
 
 @pytest.mark.parametrize("stall", STALLS)
-def test_clients_that_stall_on_both_ports_starve_nobody(webhook, connect, stall):
+def test_clients_that_stall_on_every_port_starve_nobody(webhook, connect, stall):
     tls = webhook.trust()
     with nobody_starves(webhook):
         for _ in range(CROWD):
             connect(webhook.port, tls, STALLS[stall])
             connect(webhook.metrics_port, send=STALLS[stall])
+            connect(webhook.secure_port, tls, STALLS[stall])
 
 
 def test_scrapers_that_never_read_starve_nobody(webhook, connect):

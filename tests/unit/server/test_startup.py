@@ -3,11 +3,13 @@
 import socket
 import subprocess
 
+import httpx
 import pytest
 
 from tests.support.pods import container, gpu_pod, pod, review
 from tests.support.waiting import wait_for
-from tests.support.webhook import COMMAND, Webhook
+from tests.support.webhook import COMMAND, Webhook, scrape
+from webhook.server import listeners
 from webhook.server.reloading import Reloader
 
 
@@ -95,3 +97,23 @@ def test_a_file_caught_in_the_middle_of_a_save_is_never_used(tmp_path):
         path.write_text(text)
         reloader.poll()
     assert used == [b"old", b"new"]
+
+
+def test_with_no_cluster_no_token_is_good_and_a_scraper_needs_no_client_certificate(tmp_path):
+    webhook = Webhook(tmp_path, f"--client-ca-file={tmp_path}/ca")
+    (tmp_path / "ca").write_bytes(webhook.authority.certificate_pem)
+    with webhook:
+        assert [scrape(webhook.secure_port, token).status_code for token in (None, "any")] == [401, 503]
+        with pytest.raises(httpx.TransportError):
+            webhook.ask(review(gpu_pod()))
+
+
+def test_a_secure_port_that_is_taken_stops_the_server_only_if_it_was_asked_for(monkeypatch, caplog):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"cannot listen on 127.0.0.1:{port}" in refusal(
+            "--port=0", "--metrics-port=0", "--secure-metrics-port", port
+        )
+        monkeypatch.setattr(listeners, "_SECURE_METRICS_PORT", port)
+        listeners.Listeners().add_secure_metrics("127.0.0.1", None, app=None, tls=None)
+    assert "give --secure-metrics-port" in caplog.text
