@@ -1,13 +1,49 @@
-"""A release's chart values and running pods, under today's chart and webhook on a real API server."""
+"""A release's interface, chart values, running pods and holds, under today's product on a real API server."""
 
 import json
 
 import pytest
 import yaml
 
-from tests.released import each_release, outline
+from tests.released import RELEASES, each_release, outline, promised
+from tests.released.interface import Seen, invoke
+from tests.released.tour import IN_THE_BACKGROUND, restore_holds, take_tour
 from tests.support.chart import NAME, one, registered, render
-from tests.support.control_plane import stored
+from tests.support.control_plane import ControlPlane, stored
+
+
+def test_nothing_that_a_release_documented_is_gone(kubernetes_programs, tmp_path):
+    seen, record = Seen(), promised("on a cluster")
+    awaited = {heading: record[heading] for heading in IN_THE_BACKGROUND}
+    with ControlPlane(tmp_path) as cluster:  # its own, since the healer acts on every node
+        take_tour(cluster, RELEASES[-1].folder, seen, lambda: not seen.lacks(awaited))
+    assert seen.lacks(record) == []
+
+
+@pytest.mark.parametrize("release", [it for it in RELEASES if it.has("holds")], ids=lambda release: release.commit)
+def test_its_holds_are_shown_and_can_be_released(cluster, nvidia_class, release):
+    holds, namespace = release.json("holds"), cluster.namespace()
+
+    def nodes(*flags):
+        done = invoke(
+            "nodes", "whole", "shared", "-n", namespace, f"--kubeconfig={cluster.kubeconfig}", "-ojson", *flags
+        )
+        return json.loads(done.stdout)
+
+    def states():
+        return {it["name"]: (it["state"], it["code"], it["held"], it["tainted"]) for it in nodes()["nodes"]}
+
+    restore_holds(cluster, holds, namespace)
+    try:
+        assert states() == {
+            "whole": ("faulty", "hardware-error", 2, False),
+            "shared": ("faulty", "hardware-error", 1, True),
+        }
+        removed = sorted(it["kind"] for it in nodes("--release")["released"] if not it["error"])
+        assert removed == ["condition"] * 2 + ["taint"] + ["trial"] * 3
+    finally:
+        for node in holds["nodes"]:
+            cluster.delete(node)
 
 
 @each_release

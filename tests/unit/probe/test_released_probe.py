@@ -6,8 +6,7 @@ import sys
 import pytest
 
 from tests.released import RELEASES
-from tests.support.needs import unavailable
-from tests.support.pods import ROOT, container, env_of, pod
+from tests.support.pods import container, env_of, pod
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
 
@@ -24,10 +23,7 @@ HARDWARE_FAULT = {"STAND_IN_FAULT": "cuCtxSynchronize:214"}
 def released(request, driver, tmp_path_factory):
     """A folder with the release's source from git's history, and the kit that its image would hold."""
     folder = tmp_path_factory.mktemp("released")
-    archive = subprocess.run(["git", "archive", request.param.commit, "webhook"], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        unavailable(f"this checkout lacks the commit {request.param.commit}: {archive.stderr.decode()}")
-    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
+    subprocess.run(["tar", "-x"], input=request.param.source(), cwd=folder, check=True)
     subprocess.run([sys.executable, "-S", "-c", BUILD_KIT], cwd=folder, check=True)
     return folder
 
