@@ -33,8 +33,8 @@ def owned_pod(owner, name="pod", **spec):
 
 def end_probe(cluster, pod, message, age=timedelta(0)):
     ended = {"exitCode": 81, "message": message, "finishedAt": (datetime.now(UTC) - age).isoformat(timespec="seconds")}
-    status = {"name": "cuda-probe", "image": "i", "imageID": "", "ready": False, "state": {"terminated": ended}}
-    cluster.patch(pod, {"status": {"initContainerStatuses": [status]}}, "status")
+    status = {"name": "app", "image": "i", "imageID": "", "ready": False, "state": {"terminated": ended}}
+    cluster.patch(pod, {"status": {"containerStatuses": [status]}}, "status")
 
 
 def set_probe_state(cluster, pod, state, phase="Pending"):

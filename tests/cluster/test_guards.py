@@ -59,11 +59,14 @@ def test_nor_does_a_tenants_code_inside_our_image(cluster, namespace):
     probe = forged["spec"]["initContainers"][0]
     paths = ("/usr/bin", "/argparse", "/etc/ld.so.preload", "/var/run/secrets/cloud")
     probe["volumeMounts"] += [{"name": "theirs", "mountPath": path} for path in paths]
-    probe["env"] += [{"name": name, "value": "/var/x"} for name in ("PATH", "PYTHONPATH", "LD_PRELOAD", "PROXY")]
+    ours = list(env_of(probe))
+    probe.setdefault("env", []).extend(
+        {"name": name, "value": "/var/x"} for name in ("PATH", "PYTHONPATH", "LD_PRELOAD", "PROXY")
+    )
     probe["workingDir"] = "/var/x"
     (probe,) = stored(cluster.create(forged, namespace, dry_run=True))["spec"]["initContainers"]
     assert [mount["mountPath"] for mount in probe["volumeMounts"] if mount["name"] == "theirs"] == [paths[-1]]
-    assert (list(env_of(probe))[2:], "workingDir" in probe) == (["PROXY"], False)
+    assert (list(env_of(probe)), "workingDir" in probe) == ([*ours, "PROXY"], False)
 
 
 def test_a_debugger_is_held_to_the_same_rules(cluster, namespace):

@@ -16,7 +16,7 @@ import pytest
 from tests.support.chart import NAME, wait_for_policies
 from tests.support.control_plane import stored
 from tests.support.pods import container, gpu_pod, pod, review
-from tests.support.probe_statuses import probe_ended
+from tests.support.probe_statuses import inline_ended
 from tests.support.release import REGISTRATION, Release
 from tests.support.waiting import wait_for
 from tests.support.webhook import scrape, token_in
@@ -56,10 +56,8 @@ def token_of(cluster, *, may_scrape):
 def test_only_a_token_with_the_right_learns_namespaces_and_nodes(cluster, release):
     replica, namespace = release.replica, cluster.namespace({MODE: "enforce"})
     (_, scraper), (_, tenant) = token_of(cluster, may_scrape=True), token_of(cluster, may_scrape=False)
-    failing = gpu_pod(nodeName="secret-node") | {
-        "metadata": {"name": "a", "annotations": {"gpu-admission/probe": "init"}}
-    }
-    cluster.patch(stored(cluster.create(failing, namespace)), probe_ended("hardware-error"), "status")
+    failing = gpu_pod(nodeName="secret-node")
+    cluster.patch(stored(cluster.create(failing, namespace)), inline_ended("hardware-error"), "status")
     wait_for(lambda: f'pod_namespace="{namespace}"' in scrape(replica.secure_port, scraper).text)
     wait_for(lambda: 'node="secret-node"' in scrape(replica.secure_port, scraper).text)
 

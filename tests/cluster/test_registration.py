@@ -58,8 +58,9 @@ def test_a_gpu_pod_is_stored_with_all_four_patches(cluster, webhook, nvidia_clas
     assert {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"} in spec["tolerations"]
     assert nvidia_env_of(train) == {"NVIDIA_DRIVER_CAPABILITIES": "compute,utility,video,graphics"}
     assert env_of(upload) == {"NVIDIA_VISIBLE_DEVICES": "void"}
-    assert (probe["name"], probe["resources"]) == ("cuda-probe", train["resources"])
-    assert [mount["name"] for mount in probe["volumeMounts"]] == ["cuda-probe-no-token"]
+    assert (probe["name"], probe["resources"]) == ("cuda-probe", {})
+    assert {mount["name"] for mount in probe["volumeMounts"]} == {"cuda-probe-files", "cuda-probe-no-token"}
+    assert "cuda-probe-files" in [mount["name"] for mount in train["volumeMounts"]]
     assert "would expose every GPU on the node" in response.headers["warning"]
 
 
@@ -78,6 +79,21 @@ def test_a_dry_run_stores_the_pod_as_if_there_were_no_webhook(cluster, webhook, 
     assert authored_part(stored(response)) == authored_part(untouched)
     assert "would deny this pod for visible-devices-override" in response.headers["warning"]
     assert "would remove it" in response.headers["warning"]
+
+
+def test_our_class_gives_a_debugger_no_gpu_even_after_the_namespace_has_opted_out(cluster, webhook, nvidia_class):
+    namespace = cluster.namespace({MODE: "enforce"})
+
+    def debugger_env(running, name):
+        cluster.kubectl("debug", running["metadata"]["name"], "-n", namespace, "--image=cuda", "-c", name)
+        return env_of(stored(cluster.api.get(cluster.path(running)))["spec"]["ephemeralContainers"][-1])
+
+    with registered(cluster, webhook):
+        ours = stored(cluster.create(gpu_pod(name="ours"), namespace))
+        theirs = stored(cluster.create(gpu_pod(name="theirs", runtimeClassName="nvidia"), namespace))
+        assert [debugger_env(ours, "a"), debugger_env(theirs, "a")] == [{"NVIDIA_VISIBLE_DEVICES": "void"}, {}]
+        cluster.kubectl("label", "namespace", namespace, f"{MODE}=disabled", "--overwrite")
+        assert debugger_env(ours, "b") == {"NVIDIA_VISIBLE_DEVICES": "void"}
 
 
 def test_a_missing_runtime_class_rejects_nothing(cluster, webhook):

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import ExitStack
+from datetime import UTC, datetime
 
 import httpx
 import pytest
@@ -10,7 +11,7 @@ from tests.node.debian import unpacked
 from tests.support.chart import NAMESPACE, registered, render
 from tests.support.control_plane import ControlPlane, stored
 from tests.support.pods import container, gpu_pod, pod
-from tests.support.probe_statuses import GPU, probe_ended, watch_failed
+from tests.support.probe_statuses import GPU, inline_ended, probe_ended, stamp, watch_failed
 from tests.support.processes import Daemon, free_ports
 from tests.support.waiting import wait_for
 from tests.support.webhook import COMMAND, Webhook, token_in
@@ -26,12 +27,12 @@ EXPECTED = {
     "GPU-hours lost to failed probes": {"": 0.75},
     "Healer paused": {"": 0},
     "Bad GPUs now, confirmed by our trial": {BAD_GPU: 1},
-    "Failed pods by node, unconfirmed": {"hardware-error,gpu-1": 1, "stub-library,gpu-2": 1},
+    "Failed pods by node, unconfirmed": {"hardware-error,gpu-1": 1, "driver-not-injected,gpu-2": 1},
     "Running pods that lost a GPU, unconfirmed": {"device-revoked,gpu-1": 1},
-    "Stuck pods by node": {"stub-library,gpu-2": 1},
+    "Stuck pods by node": {"driver-not-injected,gpu-2": 1},
     "GPU-hours lost by namespace": {"team": 0.75},
     "GPU-hours lost by node": {"gpu-1": 0.5, "gpu-2": 0.25},
-    "Pods by namespace and verdict": {"team,failed": 2, "team,passed": 1},
+    "Pods by namespace and verdict": {"team,failed": 2, "team,started": 1},
     "Nodes tainted now": {"": 0},
     "Sweeps": {"": 1},
     "Pods evicted": {"": 0},
@@ -52,12 +53,17 @@ def stage_failures(cluster):
     team = cluster.namespace({"gpu-admission/mode": "enforce"}, "team")
     watched = gpu_pod(name="well", nodeName="gpu-1")
     watched["metadata"]["annotations"] = {"gpu-admission/watch": "true"}
+    running = {"name": "app", "image": "i", "imageID": "", "ready": True, "started": True}
+    running["state"] = {"running": {"startedAt": stamp(datetime.now(UTC), 600)}}
     pods = [
         cluster.patch(stored(cluster.create(manifest, team)), status, "status")
         for manifest, status in (
-            (watched, probe_ended("gpu-ready", phase="Running")),
-            (pod(container(gpus=2), name="unlucky", nodeName="gpu-1"), probe_ended("hardware-error", seconds=900)),
-            (gpu_pod(name="stuck", nodeName="gpu-2"), probe_ended("stub-library", phase="Pending", seconds=900)),
+            (watched, {"status": {"phase": "Running", "containerStatuses": [running]}}),
+            (pod(container(gpus=2), name="unlucky", nodeName="gpu-1"), inline_ended("hardware-error", seconds=900)),
+            (
+                gpu_pod(name="stuck", nodeName="gpu-2"),
+                inline_ended("driver-not-injected", is_retried=True, seconds=900),
+            ),
         )
     ]
     trial = wait_for(lambda: stored(cluster.api.get(f"/api/v1/namespaces/{NAMESPACE}/pods"))["items"], 30)[0]

@@ -77,6 +77,11 @@ def probe_verdict(finished):
     return status["state"]["terminated"]["message"]
 
 
+def is_probed(finished):
+    """A pass is silent, so this goes by the workload having run behind the launcher."""
+    return finished["spec"]["containers"][0]["command"][0] == "/.gpu-admission/launch"
+
+
 def ours(node):
     listed = node.kubectl("get", f"{CLUSTER_WIDE},{NAMESPACED}", "--all-namespaces", "--output=name").stdout
     return [name for name in listed.split() if NAME in name]
@@ -104,7 +109,7 @@ def test_a_job_is_probed_and_sees_exactly_its_gpu(node, namespace, install):
     with install(node), tainted(node):
         finished = run_job(node, namespace, TRAINING)
     assert finished["metadata"]["labels"]["gpu-admission/mutated"] == "true"
-    assert "verdict=passed" in probe_verdict(finished)
+    assert is_probed(finished)
     allocated, *devices = node.logs(finished, "train").split()
     assert devices == [allocated.replace("GPU-", "nvidia")]
     assert node.logs(finished, "sibling").split() == ["void"]
@@ -118,7 +123,7 @@ def test_the_small_image_serves_as_the_probe(node, namespace):
         finished = run_job(node, namespace, TRAINING)
         exit_code, canary, _ = helm_test(node)
     assert finished["spec"]["initContainers"][0]["image"] == canary["spec"]["containers"][0]["image"] == image
-    assert "verdict=passed" in probe_verdict(finished)
+    assert is_probed(finished)
     assert exit_code == 0
 
 
