@@ -17,6 +17,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 0 # the tests run earlier releases, from git's history
           persist-credentials: false
       - run: .ci/run lint test
 
@@ -29,5 +30,6 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 0 # the tests run earlier releases, from git's history
           persist-credentials: false
       - run: .ci/run test-node

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 import yaml
 
+from tests.released import RELEASES
 from tests.support.needs import unavailable
 from tests.support.pods import ROOT
 from tests.support.tools import Unavailable, conda_prefix
@@ -39,6 +40,27 @@ def test_a_workflow_only_calls_make_targets_and_reads_by_default(path):
     assert commands
     for command in commands:
         assert re.fullmatch(rf'(make|\.ci/run)( ({"|".join(targets)}))+( [A-Z]+="[^"]*")*', command)
+
+
+def jobs_that_test():
+    jobs = (job for path in WORKFLOWS for job in yaml.safe_load(path.read_text())["jobs"].values())
+    return [job["steps"] for job in jobs if any("test" in step.get("run", "") for step in job.get("steps", ()))]
+
+
+@pytest.mark.parametrize("steps", jobs_that_test(), ids=lambda steps: steps[-1]["run"])
+def test_each_releases_source_can_be_read_in_the_checkout_that_github_makes(steps, tmp_path, monkeypatch):
+    """By default actions/checkout fetches one commit. It marks the folder as safe only while it runs itself."""
+    expected = [release.source() for release in RELEASES]
+    (checkout,) = (step for step in steps if step.get("uses", "").startswith("actions/checkout@"))
+    depth = checkout.get("with", {}).get("fetch-depth", 1)
+    how = [f"--depth={depth}", "--no-local"] if depth else ["--shared"]
+    (settings := tmp_path / "gitconfig").write_text("[safe]\ndirectory = *")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(settings))
+    subprocess.run(["git", "clone", "--quiet", "--no-checkout", *how, ROOT, tmp_path / "checkout"], check=True)
+    settings.write_text("")
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "true")  # git's own switch, which spares us a second user
+    monkeypatch.setenv("CI", "true")
+    assert [release.source(checkout=tmp_path / "checkout") for release in RELEASES] == expected
 
 
 def test_publish_attests_both_images_for_both_architectures_before_the_chart_that_names_them():
