@@ -65,7 +65,7 @@ def results():
         _require_same_pod(singles["ours"], singles["fair"], next(pods))
         ms = _medians(singles, pods)
         together = _many_clients({"ours": connect(NAMESPACE, CLIENTS), "cel": connect(fair, CLIENTS)}, pods)
-        require_all(webhook, WARM_UP + PODS + BURSTS * CLIENTS * PODS_A_CLIENT, "probe-init")  # we fail open
+        require_all(webhook, WARM_UP + PODS + BURSTS * CLIENTS * PODS_A_CLIENT, "probe-inline")  # we fail open
         calls = webhook.metric("reviews_total") / webhook.metric("reviews_total", outcome="patched")
         basis = (
             f"{_basis(ms, 'fair')}; our answer, replayed: {ms['floor'] / ms['fair']:.2f}x; "
@@ -128,5 +128,5 @@ def _is_patched(stored_pod):
         spec.get("runtimeClassName") == "nvidia"
         and "nvidia.com/gpu" in [toleration["key"] for toleration in spec["tolerations"]]
         and "NVIDIA_DRIVER_CAPABILITIES" in env_of(spec["containers"][0])
-        and spec["initContainers"][0]["resources"] == spec["containers"][0]["resources"]
+        and spec["initContainers"][0]["name"] == "cuda-probe"
     )

@@ -29,7 +29,7 @@ FACTS = Facts(
     runtime_classes={"nvidia": RuntimeClass("nvidia")},
     claim_templates={(NAMESPACE, "gpu"): {"gpu": frozenset({"gpu.nvidia.com"})}},
 ).with_nodes({"gpu": Node(NodeShape(frozenset({"nvidia.com/gpu"}), ()), ())})
-INLINE = Config.model_validate({"probe": {"placement": "inline"}})  # it edits every GPU container, where init adds one
+CONFIG = Config()
 WATCHED = {"gpu-admission/watch": "true"}
 
 
@@ -49,16 +49,15 @@ def results():
 
 def _second_pass():
     """With the pods that a real API server sends, since it adds defaults to ours before it calls again."""
-    config = Config()
     with tempfile.TemporaryDirectory() as directory, ControlPlane(directory) as cluster:
         prepare(cluster)
         first = json.loads(next(reviews_of(cluster, usual_pod())))["request"]["object"]
-        patched = stored(cluster.create(decide(first, NAMESPACE, config, FACTS).pod, NAMESPACE, dry_run=True))
-    if decide(patched, NAMESPACE, config, FACTS).patch:
+        patched = stored(cluster.create(decide(first, NAMESPACE, CONFIG, FACTS).pod, NAMESPACE, dry_run=True))
+    if decide(patched, NAMESPACE, CONFIG, FACTS).patch:
         raise RuntimeError("the second pass changes the pod, so it is no second pass")
 
     def batch(given):
-        return lambda: [decide(given, NAMESPACE, config, FACTS) for _ in range(PASS_BATCH)]
+        return lambda: [decide(given, NAMESPACE, CONFIG, FACTS) for _ in range(PASS_BATCH)]
 
     seconds = interleaved({"first": batch(first), "second": batch(patched)}, PASS_ROUNDS, clock=time.process_time)
     one, two = (median(samples) / PASS_BATCH * 1e6 for samples in seconds.values())
@@ -68,11 +67,11 @@ def _second_pass():
 
 def _growth(loop, route, build, most):
     """Milliseconds for a tenth of `most` items, and for all of them."""
-    app, path = admission_app(Admission(INLINE, facts=lambda: FACTS)), "/restore" if route == "restore" else "/mutate"
+    app, path = admission_app(Admission(CONFIG, facts=lambda: FACTS)), "/restore" if route == "restore" else "/mutate"
 
     def call(count):
         written = build(count)
-        patched = decide(written, NAMESPACE, INLINE, FACTS).pod
+        patched = decide(written, NAMESPACE, CONFIG, FACTS).pod
         fields = {"operation": "UPDATE", "oldObject": patched} if route == "restore" else {}
         body = orjson.dumps(review(patched if route == "second pass" else written, namespace=NAMESPACE, **fields))
         if (b'"patch"' in _post(loop, app, path, body)) == (route == "second pass"):

@@ -41,7 +41,7 @@ def results():
         saturate(ours, islice(usual, LATE - int(webhook.metric("reviews_total"))))
         late = memory_mib(webhook, "VmRSS")
         growth = _growth(ours[0], large, usual)
-        require_all(webhook, LATE + 2 * GROWTH_ROUNDS, "runtime-class-missing", "probe-init")
+        require_all(webhook, LATE + 2 * GROWTH_ROUNDS, "runtime-class-missing", "probe-inline")
     yield rate
     yield growth
     basis = f"resident; {late:.1f} MiB against {early:.1f} MiB"

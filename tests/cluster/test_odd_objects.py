@@ -23,7 +23,9 @@ from tests.support.random_pods import RandomPods
 from tests.support.waiting import wait_for
 from tests.support.webhook import COMMAND, Webhook, metric_in
 from webhook.cli.app import app
+from webhook.cluster.api import ClusterError
 from webhook.cluster.connection import connect
+from webhook.cluster.events import is_transient
 from webhook.cluster.healer_view import HealerView
 from webhook.cluster.mirror import Mirror
 from webhook.kube.unreadable import SKIPPED
@@ -102,7 +104,8 @@ def test_every_reader_reads_odd_objects_without_skipping_any(cluster, watchers, 
     with ExitStack() as stack:
         create = creator(cluster, stack)
         node = create("v1", "Node", data.draw(odd.NODES))["metadata"]["name"]
-        create("apps/v1", "DaemonSet", {"spec": data.draw(odd.DAEMON_SET_SPECS)}, "nvidia-device-plugin")
+        plugin = create("apps/v1", "DaemonSet", {"spec": data.draw(odd.DAEMON_SET_SPECS)}, "nvidia-device-plugin")
+        cluster.patch(plugin, {"status": {"desiredNumberScheduled": data.draw(odd.INT32)}}, "status")
         if cluster.version >= DRA:
             claim = {"spec": data.draw(odd.CLAIM_SPECS)}
             create("resource.k8s.io/v1", "ResourceClaim", claim)
@@ -135,6 +138,9 @@ def test_objects_that_cannot_be_parsed_are_skipped_and_counted_by_all(cluster, w
         for each in placed, create("v1", "Event", watch_failed(placed)):
             with_nesting(cluster, each)
         wait_for(lambda: watchers[0]() == [2, 2], what="both to be counted")
+        with pytest.raises(ClusterError, match="too complex") as refusal:
+            connect(cluster.kubeconfig).get(cluster.path(placed))
+        assert not is_transient(refusal.value)  # or a queue of Events would wait behind it for ever
         for command in "nodes", "doctor":
             ran = subprocess.run([*COMMAND, command, f"--kubeconfig={cluster.kubeconfig}"], capture_output=True)
             assert ran.stdout

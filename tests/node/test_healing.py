@@ -90,8 +90,7 @@ def test_a_hold_lasts_through_a_fault_that_strikes_one_probe_in_three(node, name
 
 
 def test_a_forged_report_costs_one_sweep_even_if_the_healer_is_killed_in_the_middle(node, namespace, start_healer):
-    forger = pod(container(gpus=1, command=["sh", "-c", FORGE]), annotations={"gpu-admission/probe": "inline"})
-    forger["spec"]["restartPolicy"] = "Never"
+    forger = pod(container(gpus=1, command=["sh", "-c", FORGE]), restartPolicy="Never")
     with node.gpu_fault(always=pace(0.3)):
         with start_healer() as kill:
             forger = stored(node.create(forger, namespace))

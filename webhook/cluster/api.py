@@ -15,7 +15,7 @@ import orjson
 import urllib3
 
 from webhook import __version__
-from webhook.cluster.json_stream import Page, watch_event
+from webhook.cluster.json_stream import Page, parse_object, watch_event
 from webhook.text import printable
 
 Object = dict[str, Any]
@@ -26,6 +26,7 @@ PAGE_SIZE = 100  # the API server holds a whole page in memory; we hold one obje
 _MAX_RETRIES = 10  # as in client-go
 _MAX_WAIT_SECONDS = 30.0  # for all the retries of one request; client-go would wait as long as it is told
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
+_NOT_KUBERNETES = "the answer is not a Kubernetes object; is this an API server?"
 
 
 class ClusterError(Exception):
@@ -38,6 +39,10 @@ class ClusterError(Exception):
 
 class CredentialsError(ClusterError):
     """We cannot get the user's credentials, or may not impersonate. Unlike a missing right, it fails every request."""
+
+
+class UnreadableError(ClusterError, ValueError):
+    """Asking again will not help. As a ValueError, it makes a list or a watch skip the object that led to it."""
 
 
 class Watch:
@@ -256,10 +261,11 @@ def _error(action: str, response: urllib3.BaseHTTPResponse) -> ClusterError:
 
 
 def _parse(data: bytes, action: str) -> Object:
-    with _reading(action):
-        if not isinstance(parsed := orjson.loads(data), dict):
-            raise ValueError("it is not an object")
-        return parsed
+    if not data.startswith(b"{"):
+        raise ClusterError(f"{action}: {_NOT_KUBERNETES}")
+    if (parsed := parse_object(data)) is None:
+        raise UnreadableError(f"{action}: the object is too complex to read", HTTPStatus.UNPROCESSABLE_ENTITY)
+    return parsed
 
 
 @contextmanager
@@ -269,8 +275,7 @@ def _reading(action: str) -> Iterator[None]:
     except EOFError:
         raise ClusterError(f"{action}: the answer was cut short") from None
     except ValueError as error:
-        problem = f"the answer is not a Kubernetes object that we can read ({error}); is this an API server?"
-        raise ClusterError(f"{action}: {problem}") from error
+        raise ClusterError(f"{action}: {_NOT_KUBERNETES}") from error
 
 
 def _error_message(response: urllib3.BaseHTTPResponse) -> str:

@@ -52,7 +52,7 @@ class Page:
         # A custom resource's list names its kind last, but its items have their own.
         kind = {"apiVersion": self.fields.get("apiVersion"), "kind": self.fields.get("kind", "").removesuffix("List")}
         while self._has_items and self._find_item():
-            if item := self._take_usual_item() or _parse(self._take(self._item_length())):
+            if item := self._take_usual_item() or parse_object(self._take(self._item_length())):
                 yield kind | item
                 del item  # or two large objects would be in memory at once
         while self._read_more():
@@ -111,11 +111,12 @@ def watch_event(line: bytes) -> tuple[str, Object]:
         raise EOFError
     if not _EVENT_TYPE.match(line):
         raise ValueError("it has no type")
-    event = _parse(line)
+    event = parse_object(line)
     return (event["type"], event["object"]) if event else ("DELETED", _identity(line))
 
 
-def _parse(data: bytes | bytearray) -> Object | None:
+def parse_object(data: bytes | bytearray) -> Object | None:
+    """None if it cannot be read, which is then counted."""
     if len(data) > MOST_TOKENS and next(islice(_TOKEN.finditer(data), MOST_TOKENS, None), None):
         SKIPPED.add(_identity(data), "it has too many values")
         return None

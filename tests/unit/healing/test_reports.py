@@ -17,7 +17,7 @@ START = "2026-01-01T00:00:00Z"
 FAILURE = termination.render(CAUSES["hardware-error"], "")
 
 
-def stored(placement="inline", kind="ReplicaSet", status=None, metadata=None, others=(), config=None, **spec):
+def stored(placement="auto", kind="ReplicaSet", status=None, metadata=None, others=(), config=None, **spec):
     app = container(gpus=1, command=["train"])
     written = pod(app, *others, annotations={"gpu-admission/probe": placement}, **spec)
     result = deepcopy(decide(written, "ml", config or Config()).pod)
