@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from webhook.doctor import CHECKS
+from webhook.doctor.checks import CHECKS
 from webhook.health.start_causes import START_CAUSES
 from webhook.policy.engine import CODES
 from webhook.probe.causes import CAUSES

@@ -81,7 +81,7 @@ def initializing(probe):
 
 
 def not_started(message):
-    return initializing(crashing("cuda-probe", exitCode=128, reason="StartError", message=message))
+    return after_the_probe(crashing("app", exitCode=128, reason="StartError", message=message))
 
 
 def refused(cause):

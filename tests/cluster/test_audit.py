@@ -11,7 +11,8 @@ from tests.support.control_plane import stored
 from tests.support.pods import container, gpu_pod, pod, review, runtime_class
 from tests.support.waiting import wait_for
 from tests.support.webhook import COMMAND
-from webhook.policy.engine import CODES
+from webhook.policy.config import Config
+from webhook.policy.engine import CODES, decide
 from webhook.probe import termination
 from webhook.probe.causes import CAUSES
 
@@ -54,7 +55,7 @@ def test_it_pages_through_the_pods_and_sums_them_by_owner(cluster, nvidia_class,
 
     found = counts(audit(cluster.kubeconfig, "-n", namespace, "-o", "json"))
     codes = {code for _, code in found}
-    assert codes >= {"runtime-class-missing", "toleration-missing", "capabilities-missing", "probe-init"}
+    assert codes >= {"runtime-class-missing", "toleration-missing", "capabilities-missing", "probe-loader-hook"}
     assert codes <= CODES.keys()  # only the rules' findings: no check was skipped, and no dry run refused
     expected = {(owner, code): pods for owner, pods in (("Deployment/web", 120), ("Pod/bare", 1)) for code in codes}
     assert found == expected
@@ -70,12 +71,14 @@ def test_patched_pods_need_no_change_and_show_how_their_probes_fared(cluster, we
     namespace = cluster.namespace({"gpu-admission/mode": "enforce"})
     with registered(cluster, webhook):
         replicas = [stored(cluster.create(of_deployment(number), namespace)) for number in range(3)]
-    for replica, code in zip(replicas, ("gpu-ready", "gpu-ready", "driver-hung"), strict=True):
-        ended = {"exitCode": 0, "message": termination.render(CAUSES[code], "node")}
-        status = {"name": "cuda-probe", "image": "i", "imageID": "", "ready": False, "state": {"terminated": ended}}
-        cluster.patch(replica, {"status": {"initContainerStatuses": [status]}}, "status")
+    hung = {"terminated": {"exitCode": 81, "message": termination.render(CAUSES["driver-hung"], "node")}}
+    for replica, state in zip(replicas, ({"running": {}}, {"running": {}}, hung), strict=True):
+        status = {"name": "app", "image": "i", "imageID": "", "ready": False, "state": state}
+        cluster.patch(replica, {"status": {"containerStatuses": [status]}}, "status")
     found = counts(audit(cluster.kubeconfig, "-n", namespace, "-o", "json"))
-    assert found == {("Deployment/web", "probes-passed"): 2, ("Deployment/web", "probes-failed"): 1}
+    assert found == {("Deployment/web", "probes-failed"): 1, (None, "gpu-logs-read"): None} | {
+        ("Deployment/web", "probes-silent"): 2  # the API server gives an empty log for a pod that has no node
+    }
 
     (tmp_path / "newer.yaml").write_text("probe: {image: newer}")
     upgraded = counts(audit(cluster.kubeconfig, "-n", namespace, "-o", "json", "--config", tmp_path / "newer.yaml"))
@@ -152,6 +155,10 @@ def test_a_config_file_shows_what_it_would_deny(cluster, tmp_path):
 def test_no_right_is_one_line_and_a_partial_right_skips_the_dry_run(cluster):
     namespace = cluster.namespace()
     stored(cluster.create(gpu_pod(), namespace))
+    probed = stored(
+        cluster.create(decide(gpu_pod(name="probed"), namespace, Config(runtimeClassName="")).pod, namespace)
+    )
+    cluster.patch(probed, {"status": {"containerStatuses": [{"name": "app", "state": {"running": {}}}]}}, "status")
     tenant = cluster.kubeconfig_for(namespace, "default")
     done = audit(tenant)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
@@ -164,4 +171,6 @@ def test_no_right_is_one_line_and_a_partial_right_skips_the_dry_run(cluster):
     output = wait_for(lambda: audit(tenant).stdout)
     assert "you may not create pods" in output
     assert "nodes" not in output
-    assert output.endswith("1 pod read; enforcing would change 1\n")
+    assert "0 of 1 GPU container" in output
+    assert "you may not read the pod's logs" in output
+    assert "\n2 pods read; enforcing would change" in output

@@ -16,11 +16,13 @@ from tests.support.pods import container, gpu_pod, pod, runtime_class
 from tests.support.tools import tool
 from tests.support.waiting import wait_for
 from tests.support.webhook import Webhook
+from tests.unit.doctor.gpu_stack import cluster_policy
 from webhook.cli.app import app
 from webhook.healing.trial_pod import trial_pod
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
 from webhook.probe.causes import CAUSES
+from webhook.probe.main import EXIT_CODES
 from webhook.probe.termination import render
 
 GPU = {"nvidia.com/gpu": 1}
@@ -170,27 +172,48 @@ def test_the_installed_config_and_mistyped_labels_are_read(cluster, webhook, kee
 
 
 @pytest.mark.parametrize(("code", "blamed"), [("driver-hung", True), ("compute-capability-missing", False)])
-def test_a_node_is_blamed_for_its_own_repeated_faults_even_when_a_pod_is_gone(cluster, keep, code, blamed):
+def test_a_node_is_blamed_for_its_own_repeated_faults_and_not_for_events_without_a_pod(cluster, keep, code, blamed):
     keep(stored(cluster.create(runtime_class())))
     keep(cluster.node("gpu-7", resources=GPU))
-    namespace = cluster.namespace({MODE: "enforce"})
+    namespace, cause = cluster.namespace({MODE: "enforce"}), CAUSES[code]
 
-    def event(name, about):
-        annotations = {"gpu-admission/node": "gpu-7", "gpu-admission/code": code, "gpu-admission/pod": about}
+    def start(name, state):
+        authored = decide(gpu_pod(name=name, nodeName="gpu-7"), namespace, Config()).pod
+        status = {"phase": "Running", "containerStatuses": [{"name": "app", "state": state}]}
+        cluster.patch(keep(stored(cluster.create(authored, namespace))), {"status": status}, "status")
+
+    def blame():
+        return findings(cluster.kubeconfig).get("node-fails-probes", {}).get("message", "")
+
+    start("failed", {"terminated": {"exitCode": EXIT_CODES[cause.owner], "message": render(cause, "another-node")}})
+    for name, reason in ("failure", "GpuProbeFailed"), ("loss", "GpuLost"):
+        annotations = {"gpu-admission/node": "gpu-7", "gpu-admission/code": code, "gpu-admission/pod": "other"}
         metadata = {"labels": {"gpu-admission/event": "probe"}, "annotations": annotations}
-        involved = {"kind": "Pod", "namespace": namespace, "name": about}
-        keep(
-            create(cluster, "v1", "Event", name, namespace, metadata, reason="GpuProbeFailed", involvedObject=involved)
-        )
-
-    failed = keep(stored(cluster.create(decide(gpu_pod(nodeName="gpu-7"), namespace, Config()).pod, namespace)))
-    ended = {"terminated": {"exitCode": 81, "message": render(CAUSES[code], "another-node")}}
-    cluster.patch(failed, {"status": {"initContainerStatuses": [{"name": "cuda-probe", "state": ended}]}}, "status")
+        involved = {"kind": "Pod", "namespace": namespace, "name": "other"}
+        keep(create(cluster, "v1", "Event", name, namespace, metadata, reason=reason, involvedObject=involved))
     assert "no-node-fails-probes" in findings(cluster.kubeconfig)
-    event("on-a-deleted-pod", "gone")
-    event("on-its-owner", "gone")
-    message = findings(cluster.kubeconfig).get("node-fails-probes", {}).get("message", "")
-    assert ("2 failed on the node gpu-7" in message) == blamed
+    assert "node-lost-gpu" not in findings(cluster.kubeconfig)
+    start("other", {"waiting": {"reason": "PodInitializing"}})
+    assert ("2 failed on the node gpu-7" in blame()) == blamed
+
+
+def test_the_operators_cluster_policy_is_read(cluster, webhook, keep):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": "nvidia.com",
+        "scope": "Cluster",
+        "names": {"kind": "ClusterPolicy", "plural": "clusterpolicies"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    keep(
+        create(cluster, "apiextensions.k8s.io/v1", "CustomResourceDefinition", "clusterpolicies.nvidia.com", spec=spec)
+    )
+    policy = {"apiVersion": "nvidia.com/v1", **cluster_policy()}
+    wait_for(lambda: cluster.api.post("/apis/nvidia.com/v1/clusterpolicies", json=policy).is_success)
+    cluster.namespace({MODE: "enforce"})
+    with registered(cluster, webhook):
+        assert "ClusterPolicy cluster-policy" in findings(cluster.kubeconfig)["driver-upgrade-blocked"]["fix"]
+    stored(cluster.api.delete("/apis/nvidia.com/v1/clusterpolicies/cluster-policy"))
 
 
 def test_a_hold_shows_for_the_cluster_its_node_and_a_pod_that_waits(cluster, webhook, keep):

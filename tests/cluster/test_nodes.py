@@ -25,11 +25,11 @@ from webhook.probe.termination import render
 GPU = "nvidia.com/gpu"
 
 
-def ended(cause, gpu="", container="trial", key="containerStatuses"):
+def ended(cause, gpu="", container="trial"):
     at = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
     state = {"exitCode": 0 if cause == GPU_READY else 81, "message": render(cause, "", gpu), "finishedAt": at}
     phase = "Succeeded" if cause == GPU_READY else "Pending"
-    return {"phase": phase, key: [{"name": container, "state": {"terminated": state}}]}
+    return {"phase": phase, "containerStatuses": [{"name": container, "state": {"terminated": state}}]}
 
 
 PASSES, FAILS = ended(GPU_READY), ended(HARDWARE_ERROR, "GPU-b")
@@ -94,7 +94,7 @@ def test_a_node_goes_from_ok_to_faulty_only_on_our_own_trial(cluster, site):
     failed = stored(
         cluster.create(decide(gpu_pod(nodeName=site.name), tenant, Config(runtimeClassName="")).pod, tenant)
     )
-    cluster.patch(failed, {"status": ended(HARDWARE_ERROR, "", "cuda-probe", "initContainerStatuses")}, "status")
+    cluster.patch(failed, {"status": ended(HARDWARE_ERROR, "", "app")}, "status")
     row = site.row()
     assert (row["state"], row["code"], row["confirmed"]) == ("suspect", "hardware-error", False)
     assert row["fix"].startswith(f"`gpu-admission nodes --test {site.name}`")

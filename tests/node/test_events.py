@@ -14,19 +14,27 @@ def failure_of(node, job):
 
 
 @pytest.mark.parametrize(
-    ("fault", "code", "reason"),
-    [("cuInit:34", "stub-library", "PodFailurePolicy"), ("cuInit:crash", "driver-crashed", "BackoffLimitExceeded")],
+    ("fault", "placement", "code", "reason"),
+    [
+        ("cuInit:34", "init", "stub-library", "PodFailurePolicy"),  # inline, a fault of the image only warns
+        ("cuInit:crash", None, "driver-crashed", "BackoffLimitExceeded"),
+    ],
 )
-def test_the_cause_is_in_kubectl_get_events_even_once_the_pod_is_gone(installed, namespace, fault, code, reason):
+def test_the_cause_is_in_kubectl_get_events_even_once_the_pod_is_gone(
+    installed, namespace, fault, placement, code, reason
+):
     node, job = installed, example("job")
     job["spec"]["backoffLimit"] = 0
-    job["spec"]["template"]["spec"]["containers"][0] |= {"image": "localhost/busybox:1", "command": ["true"]}
+    job["spec"]["template"]["spec"]["containers"][0] |= {"image": "localhost/busybox:1", "command": ["echo", "started"]}
+    if placement:
+        job["spec"]["template"]["metadata"] = {"annotations": {"gpu-admission/probe": placement}}
     with node.gpu_fault(env={"STAND_IN_FAULT": fault}):
         job = stored(node.create(job, namespace))
         assert wait_for(lambda: failure_of(node, job), PATIENCE, "the Job to fail", interval=0.2) == reason
     (pod,) = node.pods(namespace)
     assert pod["status"]["phase"] == "Failed"
-    assert pod["status"]["containerStatuses"][0]["state"] == {"waiting": {"reason": "PodInitializing"}}
+    state = pod["status"]["containerStatuses"][0]["state"]
+    assert "waiting" in state or "started" not in node.logs(pod).splitlines()
     node.delete(pod)
 
     def reported():

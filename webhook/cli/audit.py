@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from webhook.cli.doctor_pod import check_log
 from webhook.cli.errors import refuse
 from webhook.cli.live import connect_as_kubectl, installed_config, reading_cluster
 from webhook.cli.terminal import print_findings_as_json, say_lines
@@ -43,15 +42,16 @@ def run(
         config, config_findings = (load_config(config_file), []) if config_file else installed_config(survey)
         facts, skipped = read_facts(survey, nodes_if_allowed(survey))
         dry_run, now = partial(_dry_run_refusal, survey), datetime.now(UTC)
-        audit = Audit(config, facts, dry_run, now, opted_in(survey, config), partial(check_log, api))
+        audit = Audit(config, facts, dry_run, now, opted_in(survey, config))
         for pod in _with_progress(survey.pods("")):
             audit.add(pod)
         if namespace and not (everywhere or audit.pods) and survey.lacks_namespace(namespace):
             refuse(f'there is no namespace "{namespace}"')
+        about_logs = audit.read_logs(survey.log_heads)
         # With -A, only namespaces with a probed pod need the Secrets. A namespace asked for by name always does.
         examined = audit.probed_namespaces if everywhere else [namespace or api.namespace]
         secrets = [found for found in check_pull_secrets(examined, config, survey.has_secret) if found.severity != "ok"]
-    general, owners = [*config_findings, *skipped, *secrets], audit.owners
+    general, owners = [*config_findings, *skipped, *about_logs, *secrets], audit.owners
     about_pods = [finding for owner in owners for finding in owner.reported()]
     if output == "json":
         print_findings_as_json(map(cluster_row, general + about_pods))

@@ -14,19 +14,21 @@ from webhook.cluster.api import Api, ClusterError, CredentialsError
 from webhook.cluster.execute import execute
 from webhook.cluster.lookup import resolve
 from webhook.cluster.owners import pods_and_owners
-from webhook.cluster.pod_log import log_head, log_start, log_tail
+from webhook.cluster.pod_log import log_head, log_start, log_tail, why_unread
 from webhook.cluster.resources import EVENTS, NODES, PODS
 from webhook.doctor import crashes, fitting, inline, reachability, workload
-from webhook.doctor.checks import Finding
 from webhook.doctor.placement import placement_findings
 from webhook.doctor.pod import log_finding, may_have_a_gpu, running_gpu_containers
 from webhook.doctor.refusals import SANDBOX_CHANGED
 from webhook.doctor.workload import Sighting
+from webhook.health.redaction import redacted
 from webhook.health.stranding import CANNOT_START, stranding_of, with_log
 from webhook.policy.pod import Json, containers_of
 from webhook.policy.rules.probe.delivery import launcher_in
+from webhook.report.finding import Finding
 
 if TYPE_CHECKING:
+    from webhook.kube.containers import ContainerSpec
     from webhook.kube.objects import Event
     from webhook.kube.pods import StoredPod
 
@@ -56,13 +58,12 @@ def _examine(api: Api, target: str, namespace: str) -> list[Finding]:
     logs = [(pod, container) for pod in filter(may_have_a_gpu, pods) for container in inline.logs_to_read(pod)]
     # Containers that are down come first, in case there are more than we read.
     crashed = sorted((crash for pod in pods for crash in crashes.crashes_of(pod)), key=lambda crash: crash.is_running)
-    node_named = cache(partial(_node, api))
+    now, node_named = datetime.now(UTC), cache(partial(_node, api))
     with ThreadPoolExecutor(EXECS_AT_ONCE) as pool:
         from_crashes = pool.map(partial(_check_crash, api, node_named), crashed[:LOG_LIMIT])
-        from_logs = pool.map(lambda pair: Sighting.of(pair[0], check_log(api, *pair)), logs[:LOG_LIMIT])
+        from_logs = pool.map(lambda pair: _check_log(api, now, *pair), logs[:LOG_LIMIT])
         from_execs = pool.map(lambda pair: _check_gpu(api, *pair), running[:EXEC_LIMIT])
 
-    now = datetime.now(UTC)
     placements = [Sighting.of(pod, finding) for pod in pods for finding in placement_findings(pod, now)]
     sightings = [*from_logs, *workload.sightings(family, events or ()), *placements, *from_execs]
     sightings += [sighting for found in from_crashes for sighting in found]
@@ -116,13 +117,9 @@ def _check_crash(api: Api, node_named: Callable[[str], Json], crash: crashes.Cra
         log = log_tail(api, crash.pod, crash.name, previous=crash.is_previous)
     except ClusterError as error:
         if not crash.is_running:  # the log of an old run is often gone, and the container works now
-            unread = [crashes.UNREAD.found(container=crash.name, reason=_why_unread(error))]
+            unread = [crashes.UNREAD.found(container=crash.name, reason=why_unread(error))]
     findings = crashes.crash_findings(crash, log, node_named(crash.pod["spec"].get("nodeName") or ""))
     return [Sighting.of(crash.pod, finding) for finding in (*findings, *unread)]
-
-
-def _why_unread(error: ClusterError) -> str:
-    return "you may not read the pod's logs" if error.status == HTTPStatus.FORBIDDEN else str(error)
 
 
 def _with_startup_logs(api: Api, family: list[workload.Member]) -> list[workload.Member]:
@@ -144,20 +141,37 @@ def _with_startup_logs(api: Api, family: list[workload.Member]) -> list[workload
     return [by_uid.get(member["metadata"]["uid"], member) for member in family]
 
 
-def check_log(api: Api, pod: StoredPod, container: str) -> Finding:
+def _check_log(api: Api, now: datetime, pod: StoredPod, container: str) -> Sighting:
     """What the container's log says about its inline probe."""
+    ask = inline.Questions(partial(log_start, api, pod, container), partial(_hook_status, api, pod, container))
     try:
-        log = log_head(api, pod, container, inline.LOG_BYTES)
-        return log_finding(pod, container, log, partial(log_start, api, pod, container))
+        finding = log_finding(pod, container, log_head(api, pod, container, inline.LOG_BYTES), now, ask)
     except ClusterError as error:
-        return inline.LOG_UNREAD.found(container=container, reason=_why_unread(error))
+        finding = inline.LOG_UNREAD.found(container=container, reason=why_unread(error))
+    return Sighting.of(pod, finding)
+
+
+def _hook_status(api: Api, pod: StoredPod, container: str) -> reachability.Outcome:
+    if not (launcher := launcher_in(_spec_of(pod, container))):
+        return reachability.Outcome(None, "it does not mount the probe's files")
+    try:
+        return execute(api, pod, container, (launcher, "--hook-status"))
+    except ClusterError as error:
+        is_refused = error.status == HTTPStatus.FORBIDDEN
+        return reachability.Outcome(None, "you may not exec into the pod" if is_refused else str(error))
 
 
 def _check_gpu(api: Api, pod: StoredPod, container: str) -> Sighting:
-    launcher = next(launcher_in(spec) for spec in containers_of(pod["spec"]) if spec["name"] == container)
+    spec = _spec_of(pod, container)
     try:
-        finding = reachability.reachability(container, lambda command: execute(api, pod, container, command), launcher)
+        finding = reachability.reachability(container, partial(execute, api, pod, container), launcher_in(spec))
     except ClusterError as error:
         check = reachability.NOT_ALLOWED if error.status == HTTPStatus.FORBIDDEN else reachability.NOT_RUN
         finding = check.found(container=container, reason=error)
+    if finding.code in reachability.QUOTE_THE_CONTAINER:
+        finding = finding._replace(message=redacted(finding.message, [spec]))
     return Sighting.of(pod, finding)
+
+
+def _spec_of(pod: StoredPod, container: str) -> ContainerSpec:
+    return next(spec for spec in containers_of(pod["spec"]) if spec["name"] == container)

@@ -46,7 +46,7 @@ def refuse_in(output: str, file: str | None, problem: object) -> NoReturn:
 
 
 def _rule_of(code: str) -> "Rule":
-    from webhook.doctor import CHECKS
+    from webhook.doctor.checks import CHECKS
     from webhook.policy.engine import CODES
     from webhook.policy.options import IGNORE
     from webhook.probe.causes import CAUSES

@@ -49,7 +49,7 @@ def run(
             return nodes_test.run(api, namespace, config, nodes, output)
         known = Known(config, nodes, opted_in(survey, config), partial(survey.trials, namespace))
         examined = examine_nodes(survey, datetime.now(UTC), known)
-    for note in examined.skipped:
+    for note in examined.notes:
         complain(note.message)
     rows = list(map(_row, examined.nodes))
     if output == "json":

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, cast
 from webhook.cluster import reduce
 from webhook.cluster.api import Api, ClusterError, CredentialsError, Object, Params
 from webhook.cluster.facts import DRA_VERSIONS, minor_version
+from webhook.cluster.pod_log import log_heads
 from webhook.cluster.resources import REGISTRATIONS
 from webhook.cluster.trial_pods import TRIALS_ONLY
+from webhook.doctor.probe_logs import LogHeads, ProbeLog
 from webhook.doctor.source import RefusedError
 from webhook.kube.dra import TAINT_RULE_VERSIONS, classes_by_resource
 from webhook.policy.facts import Claims, RuntimeClass
@@ -90,6 +92,18 @@ class Survey:
         with suppress(ClusterError):
             return self._api.text(f"/api/v1/namespaces/{namespace}/pods/{pod}/log", params, _LOG_BYTES)
         return ""
+
+    def log_heads(self, logs: Sequence[ProbeLog]) -> LogHeads:
+        return log_heads(self._api, logs)
+
+    def cluster_policies(self) -> Iterator[Object]:
+        """The GPU operator's. A cluster without it gives nothing."""
+        with suppress(_AbsentError):
+            yield from self._list("/apis/nvidia.com/v1/clusterpolicies")
+
+    def nvidia_drivers(self) -> Iterator[Object]:
+        with suppress(_AbsentError):
+            yield from self._list("/apis/nvidia.com/v1alpha1/nvidiadrivers")
 
     def trials(self, namespace: str) -> Iterator[StoredPod]:
         return cast("Iterator[StoredPod]", self._list(f"/api/v1/namespaces/{namespace}/pods", TRIALS_ONLY))

@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Container, Iterator
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from webhook.doctor import inline
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.doctor.faults import advice
 from webhook.doctor.placement import unprobed_containers
 from webhook.doctor.probe_image import recent_stranding
+from webhook.doctor.probe_logs import LogHeads, ProbeLog, probe_logs_of, read_logs
 from webhook.doctor.source import SKIPPED
 from webhook.doctor.submitted import as_submitted
 from webhook.health.node_state import asks_for_a_gpu
+from webhook.health.redaction import HIDDEN, redacted
 from webhook.health.reports import may_be_the_nodes
 from webhook.health.verdicts import is_pass_with_warning, verdicts_of
 from webhook.policy.config import Config
 from webhook.policy.engine import Decision, decide
 from webhook.policy.facts import Facts
+from webhook.policy.findings import Finding as EngineFinding
 from webhook.policy.marks import MUTATED_LABEL
-from webhook.policy.pod import has_ended, labels_of
+from webhook.policy.pod import containers_of, has_ended, labels_of
 from webhook.policy.rules.probe.container import is_probe
+from webhook.probe import termination
 from webhook.probe.causes import BUILD_OBJECTIONS, CAUSES
+from webhook.report.finding import Finding
 from webhook.text import printable
 
 if TYPE_CHECKING:
@@ -44,6 +50,11 @@ STALE = check("patched-differently", "info", "patched already, but not as today'
 PROBE_FAILED = check("probes-failed", "warning", "the pods report that the probe failed with {code}{doubt}", "{fix}")
 PROBE_UNSURE = check("probes-inconclusive", "info", "the probe could not tell, with {code}")
 PROBE_PASSED = check("probes-passed", "info", "the probe passed")
+_PROBE_SILENT = check(
+    "probes-silent",
+    "info",
+    "the workload started with no warning; `gpu-admission doctor POD` tells whether the loader hook ran the probe",
+)
 _PROBE_ADVISED = check("probes-passed-with-warning", "warning", "the probe passed, but warned of the pod", "{fix}")
 _STRANDED = check(
     "probes-cannot-start",
@@ -53,9 +64,8 @@ _STRANDED = check(
 )
 
 DryRun = Callable[["Pod", str], str | None]  # (pod, namespace) -> the API server's refusal, if any
-CheckLog = Callable[["StoredPod", str], Finding]  # (pod, container) -> what its log says about the inline probe
 
-_UNPROBED_IN_LOG = {check.code for check in (inline.NO_VERDICT, inline.HOOK_NOT_LOADED, inline.HOOK_NOT_RUN)}
+_GPU_SELECTION = re.compile(r"(all|none|void|compute|utility|(GPU|MIG)-[-/0-9a-fA-F]+|-?\d{1,2}\b|[,: ])*+")
 _NO_RIGHT = 'cannot create resource "pods"'
 _NO_QUOTA = "exceeded quota"  # quota is the last step of admission, so the pod has passed every policy
 
@@ -71,6 +81,11 @@ class Owner:
     findings: Counter[Finding] = field(default_factory=Counter)  # with how many pods have each
     pods_by_code: Counter[str] = field(default_factory=Counter)  # a pod counts once, however many containers have it
 
+    def count(self, findings: Sequence[Finding]) -> None:
+        """Add the findings of one pod."""
+        self.findings.update(dict.fromkeys(findings, 1))
+        self.pods_by_code.update({finding.code for finding in findings})
+
     def reported(self) -> list[Finding]:
         """The findings, each with this owner and its count of pods."""
         return [
@@ -85,9 +100,8 @@ class Audit:
         config: Config,
         facts: Facts,
         dry_run: DryRun,
-        now: datetime | None = None,
-        opted_in: Container[str] | None = None,
-        check_log: CheckLog | None = None,
+        now: datetime,
+        opted_in: Container[str] | None,
     ) -> None:
         """Only pods in the namespaces `opted_in` can blame a node. None if those are unknown."""
         self._opted_in = opted_in
@@ -97,9 +111,7 @@ class Audit:
         self._config, self._facts, self._dry_run = config, facts, dry_run
         self._owners: dict[tuple[str, str], Owner] = {}
         self._may_not_create_in: set[str] = set()
-        self._check_log = check_log
-        self._logs_read: set[tuple[str, str, str]] = set()  # by namespace, owner and container
-        self._logs_unreadable: set[tuple[str, str | None]] = set()  # by namespace and node
+        self._logs: dict[ProbeLog, tuple[str, str]] = {}  # with the key of each one's owner
 
     @property
     def owners(self) -> list[Owner]:
@@ -108,45 +120,52 @@ class Audit:
     def add(self, stored: StoredPod) -> None:
         self.pods += 1
         namespace = stored["metadata"]["namespace"]
-        findings = list(_probe_findings(stored, self._config, self._opted_in))
+        reports = [verdict.report for verdict in verdicts_of(stored) if not verdict.is_stale]
+        logs = list(probe_logs_of(stored, self._now))
+        if (reports or logs) and not asks_for_a_gpu(stored, self._config):
+            reports, logs = [], []
+        findings = [found for report in reports for found in _report_findings(report, self._may_blame_nodes(namespace))]
         if stranding := recent_stranding(stored, self._now):
             findings.append(_STRANDED.found(**stranding._asdict()))
         pod = as_submitted(stored)
         decision = Decision(pod, [], [], []) if has_ended(stored) else decide(pod, namespace, self._config, self._facts)
         if any(map(is_probe, decision.pod["spec"].get("initContainers") or ())):
             self.probed_namespaces.add(namespace)
-        findings += [*unprobed_containers(stored, decision), *self._check_logs(stored)]
-        if not (findings or decision.findings):
+        findings += unprobed_containers(stored, decision)
+        if not (findings or decision.findings or logs):
             return
         key = namespace, _owner_name(stored)
         owner = self._owners.setdefault(key, Owner(*key))
         findings += _engine_findings(decision, was_patched=MUTATED_LABEL in labels_of(pod))
         owner.pods += 1
-        owner.findings.update(dict.fromkeys(findings, 1))
-        owner.pods_by_code.update({finding.code for finding in findings})
+        owner.count(findings)
+        self._logs |= dict.fromkeys(logs, key)
         if decision.patch and not decision.denials:
             owner.would_change += 1
             if owner.would_change == 1:
                 owner.findings.update(self._check_other_policies(pod, decision.pod, namespace))
 
-    def _check_logs(self, pod: StoredPod) -> Iterator[Finding]:
-        """Only its log shows that a container went unprobed. An owner's pods are alike, so one stands for all."""
-        namespace = pod["metadata"]["namespace"]
-        place = namespace, pod["spec"].get("nodeName")
-        if not (self._check_log and MUTATED_LABEL in labels_of(pod)):
-            return
-        for container in inline.logs_to_read(pod):
-            key = namespace, _owner_name(pod), container
-            if key in self._logs_read or place in self._logs_unreadable:
-                continue
-            finding = self._check_log(pod, container)
-            if finding.code == inline.LOG_UNREAD.code:
-                self._logs_unreadable.add(place)  # a kubelet that hangs costs one timeout, not one for each pod
-                yield finding
-            else:
-                self._logs_read.add(key)
-                if finding.code in _UNPROBED_IN_LOG:
-                    yield finding
+    def read_logs(self, read: Callable[[Sequence[ProbeLog]], LogHeads]) -> list[Finding]:
+        """Once all pods are added: add what their logs say to their owners. Returns a finding that counts the logs."""
+        texts, notes = read_logs(self._logs, read)
+        by_pod: defaultdict[tuple[tuple[str, str], str], set[Finding]] = defaultdict(set)
+        for log, key in self._logs.items():
+            if log in texts:
+                by_pod[key, log.pod].update(self._log_findings(log, texts[log]))
+        for (key, _), findings in by_pod.items():
+            self._owners[key].count(sorted(findings, key=str))
+        return notes
+
+    def _log_findings(self, log: ProbeLog, text: str) -> Iterator[Finding]:
+        if report := termination.parse_log(text):
+            yield from _report_findings(report, self._may_blame_nodes(log.namespace))
+        elif complaint := inline.complaint_in(text, log.container):
+            yield complaint
+        elif inline.is_silent(text) and (text or log.has_outlasted_probe):
+            yield (_PROBE_SILENT if log.is_hooked else PROBE_PASSED).found()
+
+    def _may_blame_nodes(self, namespace: str) -> bool:
+        return self._opted_in is None or namespace in self._opted_in
 
     def _check_other_policies(self, pod: Pod, patched: Pod, namespace: str) -> Iterator[Finding]:
         """Send the patched pod as a dry run. If it is refused, send the original to see whether the patch is why."""
@@ -158,9 +177,10 @@ class Audit:
         elif _NO_QUOTA not in refusal:
             unpatched_refusal = self._dry_run(pod, namespace)
             if unpatched_refusal is None or _NO_QUOTA in unpatched_refusal:
-                yield WOULD_REJECT.found(cause=refusal)
+                yield WOULD_REJECT.found(cause=redacted(refusal, containers_of(pod["spec"])))
             else:
-                yield SKIPPED.found(what="other policies, as the pod is refused unpatched too", cause=unpatched_refusal)
+                cause = redacted(unpatched_refusal, containers_of(pod["spec"]))
+                yield SKIPPED.found(what="other policies, as the pod is refused unpatched too", cause=cause)
 
 
 def _engine_findings(decision: Decision, *, was_patched: bool) -> Iterator[Finding]:
@@ -172,28 +192,35 @@ def _engine_findings(decision: Decision, *, was_patched: bool) -> Iterator[Findi
         # A patched pod has our changes already. Of the findings that change nothing, `info` ones need no action.
         is_worth_showing = not was_patched if finding.code.change else finding.code.severity != "info"
         if is_worth_showing:
-            yield finding.reported()
+            yield _without_secrets(finding).reported()
 
 
-def _probe_findings(pod: StoredPod, config: Config, opted_in: Container[str] | None) -> Iterator[Finding]:
-    verdicts = verdicts_of(pod)
-    for verdict in verdicts if verdicts and asks_for_a_gpu(pod, config) else ():
-        cause = CAUSES.get(verdict.report.code)  # a tenant can write the message, so use our own text for its code
-        if cause and cause.verdict == "passed" and is_pass_with_warning(verdict.report):
-            yield _PROBE_ADVISED.found(fix=cause.fix or "run `gpu-admission doctor` on one of these pods for the fix")
-        elif not cause or verdict.is_stale:
-            continue
-        elif cause.verdict == "passed":
-            yield PROBE_PASSED.found()
-        elif cause.code in BUILD_OBJECTIONS and verdict.report.verdict != "failed":
-            yield _PROBE_ADVISED.found(fix=cause.fix)
-        elif "inconclusive" in (cause.verdict, verdict.report.verdict):
-            yield PROBE_UNSURE.found(code=cause.code)
-        elif not may_be_the_nodes(cause):
-            yield PROBE_FAILED.found(code=cause.code, doubt="", fix=cause.fix)
-        elif opted_in is None or pod["metadata"]["namespace"] in opted_in:
-            doubt = "; unconfirmed, unless `gpu-admission nodes` shows their node as faulty"
-            yield PROBE_FAILED.found(code=cause.code, doubt=doubt, fix=advice(cause))
+def _without_secrets(finding: EngineFinding) -> EngineFinding:
+    """A rule may quote a variable that selects GPUs. Whatever else was put in that variable is not shown."""
+    if "/env/" not in finding.pointer:
+        return finding
+    quoted = (name for name in ("value", "word") if name in finding.details)
+    hidden = {name: HIDDEN for name in quoted if not _GPU_SELECTION.fullmatch(str(finding.details[name]))}
+    return finding._replace(details={**finding.details, **hidden})
+
+
+def _report_findings(report: termination.Report, may_blame_nodes: bool) -> Iterator[Finding]:
+    cause = CAUSES.get(report.code)  # a tenant can write the message, so use our own text for its code
+    if cause is None:
+        return
+    if cause.verdict == "passed" and is_pass_with_warning(report):
+        yield _PROBE_ADVISED.found(fix=cause.fix or "run `gpu-admission doctor` on one of these pods for the fix")
+    elif cause.verdict == "passed":
+        yield PROBE_PASSED.found()
+    elif cause.code in BUILD_OBJECTIONS and report.verdict != "failed":
+        yield _PROBE_ADVISED.found(fix=cause.fix)
+    elif "inconclusive" in (cause.verdict, report.verdict):
+        yield PROBE_UNSURE.found(code=cause.code)
+    elif not may_be_the_nodes(cause):
+        yield PROBE_FAILED.found(code=cause.code, doubt="", fix=cause.fix)
+    elif may_blame_nodes:
+        doubt = "; unconfirmed, unless `gpu-admission nodes` shows their node as faulty"
+        yield PROBE_FAILED.found(code=cause.code, doubt=doubt, fix=advice(cause))
 
 
 def _owner_name(pod: StoredPod) -> str:

@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 
 from cryptography import x509
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.policy.pod import Json
+from webhook.report.finding import Finding
 
 EXPIRY_NOTICE = timedelta(days=7)  # automatic renewal, if it works, happens long before this
 

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import datetime
-from functools import partial
-from typing import TYPE_CHECKING
 
 from webhook.doctor.certificate import check_certificate
-from webhook.doctor.checks import Finding
+from webhook.doctor.driver_upgrades import check_driver_upgrades
 from webhook.doctor.gpu_nodes import Listing, list_nodes
 from webhook.doctor.history import check_probes, check_slipped
-from webhook.doctor.installation import REGISTERED, UNREGISTERED, service_of
+from webhook.doctor.installation import REGISTERED, UNREGISTERED
 from webhook.doctor.namespaces import select_namespaces
 from webhook.doctor.node_facts import Known, ListTrials, opted_in
 from webhook.doctor.placement import check_placements
@@ -19,25 +17,14 @@ from webhook.doctor.probe_image import HasSecret, check_pull_secrets, check_stra
 from webhook.doctor.source import SKIPPED, Nodes, RefusedError, Source, or_skipped
 from webhook.doctor.supply import check_supply
 from webhook.doctor.webhook_call import check_webhook
-from webhook.health.trials import TRIAL_LABEL
 from webhook.policy.config import Config
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import StoredPod
+from webhook.report.finding import Finding
 
 
 def walk(
-    source: Source,
-    config: Config,
-    now: datetime,
-    has_secret: HasSecret | None = None,
-    namespace: str | None = None,
-    list_trials: ListTrials | None = None,
+    source: Source, config: Config, now: datetime, has_secret: HasSecret, namespace: str | None, list_trials: ListTrials
 ) -> Iterator[Finding]:
-    """With a `namespace`, pull Secrets are looked for in that one alone.
-
-    `list_trials` is for a source whose pods leave out the webhook's own namespace.
-    """
+    """With a `namespace`, pull Secrets are looked for in that one alone."""
     listing = _nodes_if_allowed(source, config)
     nodes, gpus = listing or (None, None)
     yield from or_skipped("the nodes and their GPUs", check_supply(source, config, listing, now))
@@ -45,7 +32,7 @@ def walk(
     yield from or_skipped("the webhook, its certificate, its namespaces or their pull Secrets", admission)
     yield from or_skipped("for pods that are stuck on the probe's image", check_stranded(source, now, config))
     yield from or_skipped("the placements of running pods", check_placements(source, config, now, nodes))
-    known = Known(config, gpus, opted_in(source, config), list_trials or partial(_own_trials, source))
+    known = Known(config, gpus, opted_in(source, config), list_trials)
     yield from check_probes(source, now, known)
 
 
@@ -56,17 +43,11 @@ def _nodes_if_allowed(source: Source, config: Config) -> Listing | None:
         return None
 
 
-def _own_trials(source: Source) -> Iterator[StoredPod]:
-    """A tenant can copy the label, so only pods in the webhook's namespace count."""
-    own = service_of(source.registration() or {}).get("namespace")
-    return (pod for pod in source.pods(TRIAL_LABEL) if pod["metadata"]["namespace"] == own)
-
-
 def _check_admission(
     source: Source,
     config: Config,
     now: datetime,
-    has_secret: HasSecret | None,
+    has_secret: HasSecret,
     namespace: str | None,
     nodes: Nodes | None,
 ) -> Iterator[Finding]:
@@ -86,4 +67,5 @@ def _check_admission(
     if enforcing:
         slipped = check_slipped(source, enforcing, config, nodes, registration)
         yield from or_skipped("for pods that slipped past", slipped)
+        yield from or_skipped("the GPU operator's driver upgrades", check_driver_upgrades(source, config, enforcing))
     yield from check_pull_secrets((name for name in enforcing if namespace in (None, name)), config, has_secret)

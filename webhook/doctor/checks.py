@@ -8,8 +8,6 @@ from typing import NamedTuple
 from webhook.report.finding import DETAIL_LIMIT, Finding, Severity
 from webhook.text import printable
 
-__all__ = ["CHECKS", "DETAIL_LIMIT", "Check", "Finding", "Severity", "check"]
-
 
 class Check(NamedTuple):
     code: str

@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.doctor.devices import FIND_TAINT
 from webhook.doctor.source import some
 from webhook.health.node_devices import Device, devices_in
 from webhook.kube.dra import class_serving, classes_by_resource
 from webhook.policy.pod import Json
 from webhook.policy.scheduling import tolerates
+from webhook.report.finding import Finding
 
 if TYPE_CHECKING:
     from webhook.kube.pods import StoredPod

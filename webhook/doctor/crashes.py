@@ -6,14 +6,17 @@ import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.doctor.faults import UNCONFIRMED
 from webhook.doctor.fitting import Setting, fix_for, gpu_users
 from webhook.health import crash_causes as causes
 from webhook.health.crash_log import Clue, clue_in
+from webhook.health.redaction import redacted
+from webhook.health.start_errors import admission_error
 from webhook.health.verdicts import ending_of, is_inline, statuses_of, verdicts_of
 from webhook.policy.pod import Json, containers_of
 from webhook.policy.rules.probe.container import is_probe
+from webhook.report.finding import Finding
 
 if TYPE_CHECKING:
     from webhook.kube.containers import ContainerSpec
@@ -77,7 +80,7 @@ class Crash(NamedTuple):
 
 def crashes_of(pod: StoredPod) -> Iterator[Crash]:
     """The workload's failed runs that the pod's status does not explain."""
-    if pod["status"].get("phase") == "Succeeded":
+    if pod["status"].get("phase") == "Succeeded" or admission_error(pod):
         return
     specs = {container["name"]: container for container in containers_of(pod["spec"]) if not is_probe(container)}
     stopped_by_probe = {verdict.container for verdict in verdicts_of(pod) if verdict.is_exit}
@@ -111,7 +114,7 @@ def _finding(crash: Crash, clue: Clue, node: Json) -> Finding:
     finding = _BY_CODE[clue.cause.code].found(
         container=crash.name,
         crashed=f"{crashed}, perhaps because" if clue.is_doubtful else f"{crashed} because",
-        line=json.dumps(clue.line, ensure_ascii=False),
+        line=json.dumps(redacted(clue.line, [crash.container]), ensure_ascii=False),
     )
     finding = finding._replace(fix=fix_for(clue.cause, Setting(crash.pod, crash.container, node)))
     return finding._replace(severity="warning") if crash.is_running or clue.is_doubtful else finding

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.doctor.source import some
 from webhook.health.node_devices import unhealthy_devices
 from webhook.health.node_health import DEVICES_TAINTED, UNHEALTHY_IN_USE, NodeHealth
+from webhook.report.finding import Finding
 
 if TYPE_CHECKING:
     from webhook.kube.pods import StoredPod

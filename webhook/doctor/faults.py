@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.doctor.source import some
 from webhook.health.node_health import NodeHealth
 from webhook.health.node_state import NodeState
@@ -14,6 +14,7 @@ from webhook.policy.facts import Taint
 from webhook.policy.pod import containers_of, limits_of
 from webhook.policy.scheduling import tolerates
 from webhook.probe.causes import DEVICE_REVOKED, Cause
+from webhook.report.finding import Finding
 
 if TYPE_CHECKING:
     from webhook.kube.pods import StoredPod

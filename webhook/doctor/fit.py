@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.doctor.occupancy import Amounts, Occupancy, amounts, holders, requests_of, shown
 from webhook.doctor.pools import with_pool_as_fix
 from webhook.doctor.source import some
@@ -19,6 +19,7 @@ from webhook.policy.node_index import Node, NodeIndex
 from webhook.policy.pod import is_device
 from webhook.policy.resource_names import GPU, is_gpu_like, is_misspelt, other_gpu_names
 from webhook.policy.scheduling import CONDITION_TAINT, selected_nodes, tolerates
+from webhook.report.finding import Finding
 
 if TYPE_CHECKING:
     from webhook.kube.objects import Node as NodeObject

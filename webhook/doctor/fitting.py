@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple, cast
 
-from webhook.doctor.checks import Finding
 from webhook.doctor.faults import UNCONFIRMED, advice
 from webhook.health import crash_causes as crashes
 from webhook.health.crash_causes import CrashCause
@@ -26,6 +25,7 @@ from webhook.policy.rules.driver_capabilities import stated_capabilities
 from webhook.policy.rules.probe.container import is_probe
 from webhook.probe import causes, remarks
 from webhook.probe.causes import Cause
+from webhook.report.finding import Finding
 
 if TYPE_CHECKING:
     from webhook.kube.containers import ContainerSpec

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.health.verdicts import verdicts_of
 from webhook.policy.mps import HIDES_MPS, MPS_LABELS, UNHIDE_MPS, empty_dirs_of, selects_mps, shared_memory_mount
 from webhook.policy.pod import containers_of, limits_of
 from webhook.policy.resource_names import is_gpu_like
 from webhook.probe.causes import MPS_UNAVAILABLE
+from webhook.report.finding import Finding
 
 if TYPE_CHECKING:
     from webhook.kube.pods import StoredPod

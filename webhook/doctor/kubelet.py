@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.doctor.source import some
 from webhook.health.node_health import NodeHealth, without_cordon
 from webhook.health.node_state import REPEATED
 from webhook.health.refusals import Refusals
 from webhook.report.as_text import counted
+from webhook.report.finding import Finding
 
 UNHEALTHY = check(
     "gpus-unhealthy",

@@ -12,7 +12,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from webhook.doctor.checks import Check, Finding, check
+from webhook.doctor.checks import Check, check
 from webhook.doctor.gpu_nodes import GpuNode, names_of
 from webhook.doctor.operand_errors import NO_NVML, OperandError, operand_error
 from webhook.doctor.operands import DRIVER, PLUGIN, ROLES, TOOLKIT, VALIDATOR, Operand, OperandPod, operands_of
@@ -20,6 +20,7 @@ from webhook.doctor.source import RefusedError, Source, some
 from webhook.policy.config import Config
 from webhook.policy.node_index import Node, NodeIndex
 from webhook.policy.scheduling import CONDITION_TAINT, barred_nodes, selected_nodes, tolerates
+from webhook.report.finding import Finding
 
 _NODE_DOWN = check(
     "gpu-node-not-ready",

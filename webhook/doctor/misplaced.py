@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from webhook.doctor.asks import AMOUNTS, Ask
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.kube.pointers import pointer_to, steps_of
 from webhook.policy.options import PROBE, SKIP, WATCH
 from webhook.policy.pod import CONTAINER_LISTS
+from webhook.report.finding import Finding
 from webhook.workloads.templates import Template, ancestors_of, enclosing_objects
 
 RESOURCE = check(

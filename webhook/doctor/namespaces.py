@@ -7,19 +7,18 @@ from datetime import datetime
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING, NamedTuple
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.doctor.source import Source
-from webhook.health import opt_in
-from webhook.health.opt_in import routed_mode
+from webhook.health.opt_in import MODE_LABEL, routed_mode
 from webhook.kube.times import parse_time
 from webhook.policy.config import Config
 from webhook.policy.pod import Json, labels_of
+from webhook.report.finding import Finding
 from webhook.text import did_you_mean
 
 if TYPE_CHECKING:
     from webhook.kube.objects import Namespace
 
-MODE_LABEL = opt_in.MODE_LABEL
 MODES = ("enforce", "audit", "disabled")
 _TYPO_LIKENESS = 0.85  # allows two or three wrong letters in the label's key
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from webhook.doctor.checks import Finding
 from webhook.doctor.gpu_nodes import list_nodes
 from webhook.doctor.history import check_probes
 from webhook.doctor.node_facts import Known, ListTrials, opted_in
 from webhook.doctor.source import Source
 from webhook.doctor.supply import check_node_supply
 from webhook.policy.config import Config
+from webhook.report.finding import Finding
 
 if TYPE_CHECKING:
     from webhook.kube.objects import Node

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from webhook.doctor import claims, fit, rollouts
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.doctor.occupancy import Occupancy, controller_of, holders, requests_of, shown
 from webhook.health.events import time_of
 from webhook.policy.config import Config
 from webhook.policy.pod import Json
 from webhook.policy.resource_names import is_misspelt
+from webhook.report.finding import Finding
 
 if TYPE_CHECKING:
     from webhook.kube.objects import Event

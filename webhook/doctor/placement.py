@@ -6,37 +6,37 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.doctor.source import Nodes, Source, read_facts, some
 from webhook.doctor.submitted import as_submitted
+from webhook.health.start_errors import USE_AUTO
 from webhook.health.verdicts import is_inline
 from webhook.kube.times import parse_time
-from webhook.policy.config import Config, Probe
+from webhook.policy.config import Config
 from webhook.policy.engine import Decision, decide
 from webhook.policy.marks import MUTATED_LABEL
-from webhook.policy.pod import containers_of, has_ended, is_device, labels_of, limits_of
+from webhook.policy.options import PROBE
+from webhook.policy.pod import annotations_of, containers_of, has_ended, is_device, labels_of, limits_of
 from webhook.policy.rules.probe.container import is_probe, runs_probe
 from webhook.policy.rules.probe.init import OFF
-from webhook.policy.rules.probe.inline import HOOKED, NO_COMMAND, WRAPPED
-from webhook.policy.rules.probe.placement import LOW_MEMORY, LOW_STORAGE
+from webhook.policy.rules.probe.inline import HOOKED, NO_COMMAND, NO_TIME, OTHER_RUNTIME, POST_START, WRAPPED
+from webhook.policy.rules.probe.placement import GPU_BY_DEFAULT, LOW_MEMORY, LOW_STORAGE
+from webhook.report.finding import Finding
 
 if TYPE_CHECKING:
     from webhook.kube.containers import ContainerSpec
     from webhook.kube.pods import Pod, StoredPod
 
 _LONG = timedelta(days=1)
-_HELD_BACK = (NO_COMMAND, LOW_MEMORY, LOW_STORAGE)
-_USE_INLINE = (
-    "annotate long-lived pods with gpu-admission/probe: inline; until they are recreated, drain a node before "
-    "restarting its kubelet"
-)
+_HELD_BACK = (NO_COMMAND, LOW_MEMORY, LOW_STORAGE, GPU_BY_DEFAULT, OTHER_RUNTIME, POST_START, NO_TIME)
+_USE_AUTO = f"{USE_AUTO}; until then, drain a node before restarting its kubelet"
 
 UNPROBED = check("container-unprobed", "warning", "{cause}", "{fix}")
 LONG_UNDER_INIT = check(
     "pod-long-under-init",
     "warning",
     "it has run for over a day with the placement init, so a kubelet restart can kill it",
-    _USE_INLINE,
+    _USE_AUTO,
 )
 SOME_UNPROBED = check(
     "pods-unprobed",
@@ -48,7 +48,7 @@ SOME_LONG_UNDER_INIT = check(
     "pods-long-under-init",
     "warning",
     "placement: a kubelet restart can kill these init pods, which have run for over a day: {pods}",
-    _USE_INLINE,
+    _USE_AUTO,
 )
 SUITED = check(
     "placements-suit-pods", "ok", "placement: no probe was held back, and no init pod has run for over a day"
@@ -75,13 +75,15 @@ def check_placements(source: Source, config: Config, now: datetime, nodes: Nodes
 
 
 def placement_findings(pod: StoredPod, now: datetime) -> Iterator[Finding]:
-    """For one pod. A tenant cannot read the config, so the placement is told from the pod itself."""
+    """For one pod. A tenant cannot read the config, so the default is assumed."""
     if _is_long_under_init(pod, now):
         yield LONG_UNDER_INIT.found()
     elif MUTATED_LABEL in labels_of(pod):
-        has_inline = any(map(is_inline, containers_of(pod["spec"])))
-        config = Config(probe=Probe(placement="inline" if has_inline else "init"))
-        yield from unprobed_containers(pod, decide(as_submitted(pod), "", config))
+        decision = decide(as_submitted(pod), "", Config())
+        if not (any(map(is_inline, containers_of(pod["spec"]))) or PROBE in annotations_of(pod)):
+            # The config may give no pod a probe, so only an obstacle in the pod itself is worth a warning.
+            decision = decision._replace(findings=[it for it in decision.findings if it.code in _HELD_BACK])
+        yield from unprobed_containers(pod, decision)
 
 
 def unprobed_containers(pod: StoredPod, decision: Decision) -> Iterator[Finding]:
@@ -98,8 +100,8 @@ def unprobed_containers(pod: StoredPod, decision: Decision) -> Iterator[Finding]
         elif found.code in (WRAPPED, HOOKED) and MUTATED_LABEL in labels_of(pod):
             yield UNPROBED.found(
                 cause=f'no probe: container "{name}" was given none when the pod was admitted',
-                fix="recreate the pod; if it still gets none, state its `command`, or look for probe.loaderHook: "
-                "false in the config",
+                fix="recreate the pod, since the probe is held back for a while after its image has failed to start; "
+                "if it still gets none, state its `command`, or look for probe.loaderHook: false in the config",
             )
 
 

@@ -3,29 +3,39 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from webhook.doctor import pod_checks as checks
-from webhook.doctor.checks import DETAIL_LIMIT, Finding, Severity
 from webhook.doctor.devices import pod_device_findings
 from webhook.doctor.faults import UNCONFIRMED, advice
-from webhook.doctor.inline import report_in, watch_findings, why_no_verdict
+from webhook.doctor.inline import Questions, command_error_in, watch_findings, without_verdict
 from webhook.doctor.refusals import killed_again, pull_problem, setup_problems, start_finding
+from webhook.health.redaction import redacted
 from webhook.health.reports import blames_the_node
-from webhook.health.start_errors import admission_error, container_error
+from webhook.health.start_errors import admission_error, container_error, explain
 from webhook.health.stranding import CANNOT_START, IMAGE_PULL, PULL_ERRORS, WRONG_ARCHITECTURE, Stranding, stranding_of
-from webhook.health.verdicts import Verdict, ending_of, is_pass_with_warning, reason_of, statuses_of, verdicts_of
+from webhook.health.verdicts import (
+    Verdict,
+    ending_of,
+    is_pass_with_warning,
+    reason_of,
+    redacted_report,
+    statuses_of,
+    verdicts_of,
+)
 from webhook.policy.config import Config
 from webhook.policy.demand import demand_of
 from webhook.policy.facts import NO_CLUSTER
 from webhook.policy.marks import MUTATED_LABEL
 from webhook.policy.pod import containers_of, is_device, labels_of, limits_of
 from webhook.policy.rules.probe.container import is_probe, runs_probe
+from webhook.probe import termination
 from webhook.probe.causes import BUILD_OBJECTIONS, CAUSES
 from webhook.probe.main import EXIT_CODES
 from webhook.probe.termination import Report
+from webhook.report.finding import DETAIL_LIMIT, Finding, Severity
 from webhook.text import printable
 
 if TYPE_CHECKING:
@@ -38,6 +48,7 @@ _FAULT = {"pod": "the pod's fault", "node": "the node's fault", "unknown": "the 
 _FIX_AFTER_PASS = (
     "act on the probe's warning; if the driver was off the library path, add its folder to LD_LIBRARY_PATH"
 )
+_CANNOT_RUN = (126, 127)  # the launcher's exit codes, as a shell's, for a command that it cannot run
 _STRANDINGS = {
     IMAGE_PULL: checks.PROBE_IMAGE,
     WRONG_ARCHITECTURE: checks.PROBE_ARCHITECTURE,
@@ -93,18 +104,15 @@ def verdict_finding(report: Report) -> Finding:
     return Finding(report.code, severity, f"the probe {verdict}{fault}; the pod reports {quoted}", fix)
 
 
-def log_finding(
-    pod: StoredPod, container: str, log: str, log_start: Callable[[], datetime | None] = lambda: None
-) -> Finding:
+def log_finding(pod: StoredPod, container: str, log: str, now: datetime, ask: Questions) -> Finding:
     """What the start of a container's log says about the inline probe."""
-    if report := report_in(log):
-        return verdict_finding(report)
     spec = next(spec for spec in containers_of(pod["spec"]) if spec["name"] == container)
     status = next(status for status in statuses_of(pod) if status["name"] == container)
-    # The probe logs its verdict before the workload starts, so an empty log means that the probe was the one killed.
-    if not log and ending_of(status).get("reason") == "OOMKilled":
-        return _out_of_memory(spec)
-    return why_no_verdict(spec, status, log, log_start)
+    if ending_of(status).get("exitCode") in _CANNOT_RUN and (error := command_error_in(log)):
+        return start_finding(pod, explain(pod, "container", error, container))
+    if report := termination.parse_log(log):
+        return verdict_finding(redacted_report(report, spec))
+    return without_verdict(spec, status, log, now, ask)
 
 
 def _status_verdict_finding(verdict: Verdict) -> Finding:
@@ -180,7 +188,8 @@ def _container_problems(pod: StoredPod, events: Sequence[Event], explained: set[
             yield finding
         elif ended and ended["exitCode"] and name not in explained:
             check = checks.PROBE_KILLED if is_probe(spec) else checks.CONTAINER_FAILED
-            yield check.found(container=name, reason=f"exit code {ended['exitCode']}, {reason_of(ended)}")
+            reason = redacted(reason_of(ended), [spec])
+            yield check.found(container=name, reason=f"exit code {ended['exitCode']}, {reason}")
         elif ended and not ended["exitCode"] and waiting.get("reason") == "CrashLoopBackOff":
             yield checks.KEEPS_FINISHING.found(container=name)
 

@@ -69,8 +69,7 @@ CANNOT_START = check(
 PLUGIN_LATE = check(
     "pod-device-plugin-late",
     "error",
-    "the kubelet ended it because the device plugin had no GPUs ready; after a kubelet restart, this also ends "
-    "running pods whose init container, such as the probe, asked for a GPU: {reason}",
+    "the kubelet ended it while the device plugin had no GPUs ready: {reason}",
     "{fix}",
 )
 REJECTED = check(
@@ -121,5 +120,6 @@ NO_PROBE = check(
     "pod-not-probed",
     "info",
     "the webhook patched it, but added no probe",
-    "run `gpu-admission check` on its manifest for the reason",
+    "run `gpu-admission check` on its manifest for the reason; if that adds a probe, the webhook may have held it "
+    "back because the probe's image could not start in this namespace",
 )

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.doctor.gpu_nodes import GpuNode
 from webhook.policy.config import Config, Pool
 from webhook.policy.facts import Taint
 from webhook.policy.findings import pool_suffix
 from webhook.policy.scheduling import tolerates
+from webhook.report.finding import Finding
 
 _EMPTY = check(
     "pool-has-no-nodes",

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.doctor.source import SKIPPED, RefusedError, Source, some
 from webhook.health.node_state import WINDOW
 from webhook.health.stranding import Stranding, stranding_of
@@ -16,6 +16,7 @@ from webhook.policy.config import Config
 from webhook.policy.findings import pool_suffix
 from webhook.policy.marks import MUTATED_LABEL, recorded_pool
 from webhook.policy.pod import has_ended
+from webhook.report.finding import Finding
 
 if TYPE_CHECKING:
     from webhook.kube.pods import StoredPod
@@ -39,9 +40,9 @@ SECRET_MISSING = check(
 )
 
 
-def check_stranded(source: Source, now: datetime, config: Config | None = None) -> Iterator[Finding]:
+def check_stranded(source: Source, now: datetime, config: Config) -> Iterator[Finding]:
     """One finding for each cause and pool, since a pool can have an image of its own."""
-    pools = {pool.name for pool in config.pools} if config else set()  # a tenant can record any other name
+    pools = {pool.name for pool in config.pools}  # a tenant can record any other name
     names: defaultdict[tuple[str, str | None], list[str]] = defaultdict(list)
     examples: dict[tuple[str, str | None], Stranding] = {}
     for pod in source.pods(MUTATED_LABEL):
@@ -56,14 +57,14 @@ def check_stranded(source: Source, now: datetime, config: Config | None = None) 
         yield NONE_STRANDED.found()
 
 
-def recent_stranding(pod: StoredPod, now: datetime | None) -> Stranding | None:
+def recent_stranding(pod: StoredPod, now: datetime) -> Stranding | None:
     """A stranded pod that has ended counts for only a day, since it may stay for months after the fault is fixed."""
-    if now and has_ended(pod) and now - parse_time(pod["metadata"]["creationTimestamp"]) >= WINDOW:
+    if has_ended(pod) and now - parse_time(pod["metadata"]["creationTimestamp"]) >= WINDOW:
         return None
     return stranding_of(pod)
 
 
-def check_pull_secrets(namespaces: Iterable[str], config: Config, has_secret: HasSecret | None) -> Iterator[Finding]:
+def check_pull_secrets(namespaces: Iterable[str], config: Config, has_secret: HasSecret) -> Iterator[Finding]:
     """A pod can use only its own namespace's Secrets, and admission does not check that they exist."""
     of_pools = [it.probe.image + pool_suffix(it.name) for it in config.pools if it.probe and it.probe.image]
     complete, refusals = [], dict[str, object]()
@@ -73,8 +74,6 @@ def check_pull_secrets(namespaces: Iterable[str], config: Config, has_secret: Ha
         if not wanted or probe.placement == "none":
             continue
         try:
-            if has_secret is None:
-                raise RefusedError("there is no way to look up a Secret")
             missing = [name for name in wanted if not has_secret(namespace, name)]
         except RefusedError as refusal:
             refusals[namespace] = refusal

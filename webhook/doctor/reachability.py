@@ -10,13 +10,14 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from webhook.doctor.checks import Check, Finding, check
+from webhook.doctor.checks import Check, check
 from webhook.doctor.faults import UNCONFIRMED
 from webhook.doctor.fitting import general_fix
 from webhook.health import crash_causes
 from webhook.health.crash_log import clue_in
 from webhook.probe import termination
 from webhook.probe.causes import DEVICE_REVOKED, GPU_LOST
+from webhook.report.finding import Finding
 
 REACHABLE = check("gpu-reachable", "ok", 'container "{container}" can open /dev/nvidiactl')
 REVOKED = check(
@@ -67,6 +68,7 @@ TOO_MANY = check(
     "checked that the GPU is still reachable in {checked} of {running} running containers",
     "name a pod to check that one",
 )
+QUOTE_THE_CONTAINER = {check.code for check in (REVOKED, UNREACHABLE, FAULTY, NOT_RUN)}
 
 
 class Outcome(NamedTuple):

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from webhook.doctor import pod_checks as checks
-from webhook.doctor.checks import Check, Finding
+from webhook.doctor.checks import Check
 from webhook.health.start_causes import PROBE_CRASHED, WRONG_ARCHITECTURE
 from webhook.health.start_errors import StartError, explain
 from webhook.health.verdicts import ending_of, reason_of, statuses_of, waiting_of
+from webhook.report.finding import Finding
 
 if TYPE_CHECKING:
     from webhook.kube.containers import ContainerSpec

@@ -7,7 +7,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
+from webhook.report.finding import Finding
 
 _NO_SURGE = {"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}}
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.doctor.gpu_nodes import GpuNode, names_of
 from webhook.doctor.pools import by_pool, config_in, naming
 from webhook.doctor.source import Source
 from webhook.policy.config import Config
 from webhook.policy.scheduling import tolerates
+from webhook.report.finding import Finding
 
 CLASS_FOUND = check("runtime-class-found", "ok", 'runtime class: "{name}" exists')
 CLASS_UNWANTED = check("runtime-class-unwanted", "ok", "runtime class: none is needed or set")

@@ -7,12 +7,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.health.nodes import NodeSummary, summarise_node
 from webhook.policy.facts import Claims, Facts, RuntimeClass
 from webhook.policy.pod import Json
+from webhook.report.finding import Finding
 
 if TYPE_CHECKING:
+    from webhook.doctor.probe_logs import LogHeads, ProbeLog
     from webhook.kube.objects import Event, Namespace, Node
     from webhook.kube.pods import Pod, StoredPod
 
@@ -49,6 +51,9 @@ class Source(Protocol):
     def unhealthy_events(self) -> Iterable[Event]: ...
     def warnings_of(self, namespace: str, pod: str) -> Iterable[Event]: ...
     def log_tail(self, namespace: str, pod: str, container: str) -> str: ...
+    def log_heads(self, logs: Sequence[ProbeLog]) -> LogHeads: ...
+    def cluster_policies(self) -> Iterable[Json]: ...
+    def nvidia_drivers(self) -> Iterable[Json]: ...
     def dry_run(self, pod: Pod, namespace: str) -> StoredPod: ...
 
 
@@ -71,7 +76,7 @@ def nodes_if_allowed(source: Source) -> Nodes | None:
         return None
 
 
-def read_facts(source: Source, nodes: Nodes | None = None) -> tuple[Facts, list[Finding]]:
+def read_facts(source: Source, nodes: Nodes | None) -> tuple[Facts, list[Finding]]:
     """What the engine needs to know about the cluster, and a finding for each part that could not be read.
 
     The caller passes the nodes in, so that one listing serves all its checks.

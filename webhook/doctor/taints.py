@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.doctor.gpu_nodes import GpuNode
 from webhook.doctor.pools import by_pool, config_in, naming, pool_of_node
 from webhook.doctor.source import some
 from webhook.health.trials import TAINT_KEY
 from webhook.policy.config import Config
 from webhook.policy.scheduling import CONDITION_TAINT, tolerates
+from webhook.report.finding import Finding
 
 TOLERATED = check("taints-tolerated", "ok", "taints: GPU pods can be scheduled on {nodes}")
 TAINTED = check(

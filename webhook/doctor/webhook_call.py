@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, cast
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.doctor.installation import service_of
 from webhook.doctor.source import SKIPPED, RefusedError, Source, some
 from webhook.health.opt_in import labels_of_a_selected_pod
@@ -13,6 +13,7 @@ from webhook.policy.config import Config
 from webhook.policy.engine import decide
 from webhook.policy.marks import MUTATED_LABEL
 from webhook.policy.pod import Json, labels_of
+from webhook.report.finding import Finding
 
 if TYPE_CHECKING:
     from webhook.kube.pods import Pod

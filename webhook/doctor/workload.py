@@ -7,17 +7,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from webhook.doctor.checks import Finding, check
+from webhook.doctor.checks import check
 from webhook.doctor.commands import runnable
 from webhook.doctor.pod import diagnose, verdict_finding
 from webhook.health.events import probe_failure_in, time_of
-from webhook.policy.pod import has_ended
+from webhook.health.redaction import redacted
+from webhook.policy.pod import containers_of, has_ended
 from webhook.probe.termination import Report
+from webhook.report.finding import Finding
 from webhook.text import printable
 
 if TYPE_CHECKING:
     from webhook.kube.objects import Event
-    from webhook.kube.pods import StoredPod
+    from webhook.kube.pods import PodSpec, StoredPod
 
 CANNOT_CREATE = check(
     "workload-cannot-create-pods",
@@ -141,7 +143,8 @@ def creation_failures(family: Sequence[Member], events: Sequence[Event]) -> Iter
         if not failures or spec.get("replicas") == 0 or (member.get("status") or {}).get("completionTime"):
             continue
         if last_created[uid] <= time_of(failures[-1]):
-            reason = failures[-1].get("message")
+            template = cast("PodSpec", (spec.get("template") or {}).get("spec") or {})
+            reason = redacted(failures[-1].get("message") or "", containers_of(template))
             yield CANNOT_CREATE.found(kind=member["kind"], name=member["metadata"]["name"], reason=reason)
 
 

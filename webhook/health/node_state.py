@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, NamedTuple
 
 from webhook.health.events import loss_in, probe_failure_in, time_of
-from webhook.health.reports import gpu_pod, lost_gpu_in, may_be_the_nodes
-from webhook.health.start_errors import start_error_of
-from webhook.health.verdicts import all_verdicts
+from webhook.health.reports import gpu_pod, lost_gpu_in, may_be_the_nodes, seconds_of
+from webhook.health.start_errors import admission_error, start_error_of
+from webhook.health.verdicts import Verdict, all_verdicts, ending_of, statuses_of
 from webhook.kube.times import parse_time
 from webhook.policy.config import Config
 from webhook.policy.demand import demand_of
@@ -18,6 +18,7 @@ from webhook.policy.facts import NO_CLUSTER
 from webhook.policy.pod import containers_of
 from webhook.policy.rules.probe.delivery import launcher_in
 from webhook.probe.causes import CAUSES, Cause
+from webhook.probe.termination import Report
 
 if TYPE_CHECKING:
     from webhook.kube.objects import Event
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 WINDOW = timedelta(hours=24)  # long enough for a nightly job, yet it ignores failed pods left from months ago
 REPEATED = 2  # the number of failures that makes a node suspect
+_LONGEST_BACK_OFF = 300  # seconds; the kubelet's starts at 10 and doubles
+_START_SECONDS = 15  # allowed for each start of a container, on top of the probe's own time
 
 
 class ProbeRun(NamedTuple):
@@ -35,6 +38,17 @@ class ProbeRun(NamedTuple):
     times: int = 1  # how many runs of that pod's probe ended this way
     is_event: bool = False
     is_loss: bool = False  # the watch failed, in a container that was running
+
+
+class Host(NamedTuple):
+    """Where a GPU pod is, for checking the Events that name it."""
+
+    node: str
+    uid: str  # the pod's
+    can_watch: bool  # it has the launcher, which runs the watch
+
+
+Hosts = Mapping[tuple[str, str], Host]  # by the pod's namespace and name
 
 
 class NodeState(NamedTuple):
@@ -64,25 +78,58 @@ def asks_for_a_gpu(pod: StoredPod, config: Config) -> bool:
     return any(container.wants_gpu or container.unknown_claims for container in demand.containers)
 
 
-def runs_in_pods(pods: Iterable[StoredPod], config: Config) -> Iterator[ProbeRun]:
-    """A tenant can write any termination message, so unknown codes and pods with no GPU are left out."""
-    for pod in pods:
-        metadata, node = pod["metadata"], pod["spec"].get("nodeName")
-        if not (node and asks_for_a_gpu(pod, config)):
-            continue
-        name, verdicts = (metadata["namespace"], metadata["name"]), list(all_verdicts(pod))
-        for verdict in verdicts:
-            if (cause := CAUSES.get(verdict.report.code)) and cause.verdict == verdict.report.verdict:
-                at = parse_time(verdict.finished_at or metadata["creationTimestamp"])
-                yield ProbeRun(node, name, cause, at, verdict.runs)
-        # The kubelet's own refusals are not reports; `refusals` counts those.
-        error = None if verdicts else start_error_of(pod)
-        if error and error.is_fault and error.stage == "container" and (found := gpu_pod(pod)):
-            at = datetime.fromtimestamp(found.at, UTC)
-            yield ProbeRun(node, name, Cause("failed", error.code, "node", error.message, error.fix), at)
+def host_of(pod: StoredPod, config: Config) -> Host | None:
+    """None unless the pod asks for a GPU and a kubelet has taken it. Anybody can name a node in a pod's spec."""
+    status, node = pod.get("status") or {}, pod["spec"].get("nodeName")
+    if admission_error(pod):  # a kubelet that restarts can refuse a pod that it has already run
+        was_taken = any(ending_of(container).get("startedAt") for container in statuses_of(pod))
+    else:
+        was_taken = status.get("phase", "Pending") != "Pending" or bool(statuses_of(pod))
+    if not (node and was_taken and asks_for_a_gpu(pod, config)):
+        return None
+    return Host(node, pod["metadata"].get("uid", ""), any(map(launcher_in, containers_of(pod["spec"]))))
+
+
+def runs_in_pod(pod: StoredPod, node: str) -> Iterator[ProbeRun]:
+    """A tenant can write any termination message, so unknown codes are left out."""
+    metadata, verdicts = pod["metadata"], list(all_verdicts(pod))
+    name = metadata["namespace"], metadata["name"]
+    for verdict in verdicts:
+        if cause := cause_of(verdict.report):
+            at = parse_time(verdict.finished_at or metadata["creationTimestamp"])
+            yield ProbeRun(node, name, cause, at, _times(pod, verdict))
+    # The kubelet's own refusals are not reports; `refusals` counts those.
+    error = None if verdicts else start_error_of(pod)
+    if error and error.is_fault and error.stage == "container" and (found := gpu_pod(pod)):
+        at = datetime.fromtimestamp(found.at, UTC)
+        yield ProbeRun(node, name, Cause("failed", error.code, "node", error.message, error.fix), at)
+
+
+def cause_of(report: Report) -> Cause | None:
+    cause = CAUSES.get(report.code)
+    return cause if cause and cause.verdict == report.verdict else None
+
+
+def _times(pod: StoredPod, verdict: Verdict) -> int:
+    """How many runs to count. Inline, the kubelet has forgotten the earlier ones, and any may have been the workload's.
+
+    They all count if the time since the pod started holds nothing but short runs and the back-off between them.
+    """
+    status = next(each for each in statuses_of(pod) if each["name"] == verdict.container)
+    run, restarts = ending_of(status), status.get("restartCount", 0)
+    began, ended = run.get("startedAt"), run.get("finishedAt")
+    if verdict.runs > 1 or verdict.is_stale or not (verdict.is_exit and restarts and began and ended):
+        return verdict.runs
+    pod_start = seconds_of(pod["status"].get("startTime") or pod["metadata"]["creationTimestamp"])
+    each_run = seconds_of(ended) - seconds_of(began) + _START_SECONDS
+    back_off = sum(min(10 * 2**number, _LONGEST_BACK_OFF) for number in range(min(restarts, 5)))
+    back_off += max(restarts - 5, 0) * _LONGEST_BACK_OFF
+    had_no_time = seconds_of(began) - pod_start <= back_off + (restarts + 1) * each_run
+    return restarts + 1 if had_no_time else verdict.runs
 
 
 def runs_in_events(events: Iterable[Event]) -> Iterator[ProbeRun]:
+    """What our Events claim. Each counts only if `is_borne_out`."""
     for event in events:
         loss = loss_in(event)
         if (report := loss or probe_failure_in(event)) and report.node and report.pod:
@@ -90,25 +137,24 @@ def runs_in_events(events: Iterable[Event]) -> Iterator[ProbeRun]:
             yield ProbeRun(report.node, pod, report.cause, at, is_event=True, is_loss=bool(loss))
 
 
-def losses_in_kubelet_events(
-    events: Iterable[Event], list_pods: Callable[[], Iterable[StoredPod]], config: Config
-) -> Iterator[ProbeRun]:
+def is_borne_out(run: ProbeRun, hosts: Hosts) -> bool:
+    """Whether the pod that an Event names exists, in the Event's namespace and on that node.
+
+    A deleted pod leaves only Events. Whoever may write one can write them all, the scheduler's and the kubelet's too.
+    """
+    host = hosts.get(run.pod)
+    return host is not None and host.node == run.node and (host.can_watch or not run.is_loss)
+
+
+def losses_in_kubelet_events(events: Iterable[Event], hosts: Hosts) -> Iterator[ProbeRun]:
     """Our own Event is written once and expires. The kubelet's is renewed for as long as the watch fails."""
-    lost = {
-        (event["metadata"]["namespace"], event["involvedObject"].get("uid")): (CAUSES[code], at)
-        for at, code, event in sorted(_with_losses(events), key=lambda found: found[0])
-    }
-    for pod in list_pods() if lost else ():
-        metadata, node = pod["metadata"], pod["spec"].get("nodeName")
-        loss = lost.get((metadata["namespace"], metadata["uid"]))
-        if loss and node and any(map(launcher_in, containers_of(pod["spec"]))) and asks_for_a_gpu(pod, config):
-            yield ProbeRun(node, (metadata["namespace"], metadata["name"]), *loss, is_event=True, is_loss=True)
-
-
-def _with_losses(events: Iterable[Event]) -> Iterator[tuple[datetime, str, Event]]:
     for event in events:
         if code := lost_gpu_in(event):
-            yield parse_time(time_of(event)), code, event
+            subject = event["involvedObject"]
+            pod = event["metadata"]["namespace"], subject.get("name", "")
+            if (host := hosts.get(pod)) and host.can_watch and host.uid == subject.get("uid"):
+                at = parse_time(time_of(event))
+                yield ProbeRun(host.node, pod, CAUSES[code], at, is_event=True, is_loss=True)
 
 
 def node_states(runs: Iterable[ProbeRun], now: datetime) -> dict[str, NodeState]:

@@ -2,6 +2,7 @@
 
 Only the kubelet writes a pod's `status.reason`, so unlike a termination message it needs no trial to be believed.
 A tenant can still provoke a refusal, as by pinning a pod to a full node, so those that blame the pod are left out.
+So are those that our own init container caused.
 """
 
 from __future__ import annotations
@@ -30,13 +31,15 @@ class Refusals(NamedTuple):
 
 
 def refusals_by_node(
-    pods: Iterable[StoredPod], config: Config, now: datetime, opted_in: Container[str] | None = None
+    pods: Iterable[StoredPod], config: Config, now: datetime, opted_in: Container[str] | None
 ) -> dict[str, Refusals]:
     """One record for each node, since a controller can leave thousands of refused pods behind."""
     by_node: dict[str, Refusals] = {}
     for pod in pods:
         error, node = admission_error(pod), pod["spec"].get("nodeName")
         if not (node and error and (error.is_fault or error.code == _RACE) and asks_for_a_gpu(pod, config)):
+            continue
+        if error.owner == "webhook":
             continue
         at = seconds_of(pod["status"].get("startTime") or pod["metadata"]["creationTimestamp"])
         # An error that we do not know may be the pod's doing, so it counts only where a report would.

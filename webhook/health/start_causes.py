@@ -310,8 +310,8 @@ _THE_ALLOCATION = (
         _ADMISSION,
         r"no healthy devices present|unregistered device|previously allocated devices|unknown device plugin",
         "the device plugin had no GPUs ready, as after a reboot or a restart of the kubelet",
-        "check the device plugin on the node and recreate the pod; drain nodes before restarting their kubelet, "
-        "or annotate long-lived pods with gpu-admission/probe: inline",
+        "check the device plugin on the node and recreate the pod; a restart of the kubelet also ends running pods "
+        "whose init container asked for a GPU, so drain the node of those first",
     ),
     StartCause(
         "mps-daemon-down",

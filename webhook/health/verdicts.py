@@ -11,11 +11,12 @@ from collections.abc import Iterator
 from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
+from webhook.health.redaction import redacted
 from webhook.policy.pod import containers_of
 from webhook.policy.rules.probe import hook
 from webhook.policy.rules.probe.container import is_probe, runs_probe
 from webhook.probe import termination
-from webhook.probe.causes import BUILD_OBJECTIONS
+from webhook.probe.causes import BUILD_OBJECTIONS, CAUSES
 from webhook.probe.main import EXIT_CODES
 from webhook.probe.remarks import IF_IT_RENDERS
 
@@ -45,6 +46,12 @@ def all_verdicts(pod: StoredPod) -> Iterator[Verdict]:
     for status in statuses_of(pod):
         if container := probing.get(status["name"]):
             yield from _container_verdicts(container, status)
+
+
+def redacted_report(report: termination.Report, container: ContainerSpec) -> termination.Report:
+    """The words that the message takes from our own table are left whole."""
+    ours = cause.message if (cause := CAUSES.get(report.code)) and report.message.startswith(cause.message) else ""
+    return report._replace(message=ours + redacted(report.message.removeprefix(ours), [container]))
 
 
 def is_pass_with_warning(report: termination.Report) -> bool:
@@ -84,16 +91,17 @@ def _container_verdicts(container: ContainerSpec, status: ContainerStatus) -> It
         ended = run.get("terminated") or {}
         if not (report := termination.parse(ended.get("message") or "")):
             continue
+        report = redacted_report(report, container)
         at = ended.get("finishedAt") or ""
         if not is_inline(container):  # an init container restarts only after failing, so its earlier runs count too
             yield Verdict(name, report, at, runs, is_exit=True, is_stale=False)
         elif report.verdict == "failed" or report.code in BUILD_OBJECTIONS:
-            only_warns = report.verdict != "failed" or _only_warns(container)
-            if only_warns or ended.get("exitCode") == EXIT_CODES.get(report.owner):
+            is_warning = report.verdict != "failed" or only_warns(container)
+            if is_warning or ended.get("exitCode") == EXIT_CODES.get(report.owner):
                 is_stale = run is last and "waiting" not in state
-                yield Verdict(name, report, at, runs=1, is_exit=not only_warns, is_stale=is_stale)
+                yield Verdict(name, report, at, runs=1, is_exit=not is_warning, is_stale=is_stale)
 
 
-def _only_warns(container: ContainerSpec) -> bool:
+def only_warns(container: ContainerSpec) -> bool:
     words = hook.options_of(container) or container.get("command") or ()
     return ("--on-failure", "warn") in pairwise(takewhile(lambda word: word != "--", words))

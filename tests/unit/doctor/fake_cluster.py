@@ -3,11 +3,15 @@
 from base64 import b64encode
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
+from webhook.doctor.chain import walk
+from webhook.doctor.node_facts import Known
+from webhook.doctor.probe_logs import LogHeads
 from webhook.doctor.source import RefusedError
 from webhook.healing.trial_pod import trial_pod
 from webhook.health.events import LOST_REASON, probe_annotations
-from webhook.health.trials import SWEEP_ANNOTATION
+from webhook.health.trials import SWEEP_ANNOTATION, TRIAL_LABEL
 from webhook.pki.certificates import new_authority
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
@@ -64,8 +68,17 @@ def gpu_lost(code="gpu-lost", pod="pod", node="gpu-1", minutes_ago=30):
     return {"metadata": metadata, "reason": LOST_REASON, "lastTimestamp": ago(minutes=minutes_ago)}
 
 
-def patched(pod):
-    return decide(pod, "ml", Config()).pod
+def patched(pod, **probe):
+    return decide(pod, "ml", Config.model_validate({"probe": probe})).pod
+
+
+def doctor(source, config=None, has_secret=lambda *_: False):
+    """The findings of `doctor` with no argument."""
+    return list(walk(source, config or Config(), NOW, has_secret, None, partial(source.trials, "system")))
+
+
+def known(nodes=None):
+    return Known(Config(), nodes, None, tuple)
 
 
 class FakeCluster:
@@ -82,6 +95,8 @@ class FakeCluster:
             **dict.fromkeys(["resource_slices", "daemon_sets", "pods", "events", "endpoint_slices"], ()),
             "unhealthy_events": (),
             "warnings_of": (),
+            "cluster_policies": (),
+            "nvidia_drivers": (),
             "device_taint_rules": (),
             "dra_resources": {},
             "minor_version": 34,
@@ -104,6 +119,18 @@ class FakeCluster:
 
     def pods_of(self, daemon_set):
         return daemon_set.get("pods", ())
+
+    def trials(self, namespace):
+        if "trials" in self._answers:
+            return self.__getattr__("trials")()
+        return [pod for pod in self.pods(TRIAL_LABEL) if pod["metadata"]["namespace"] == namespace]
+
+    def log_heads(self, logs):
+        """The answer `log` is every container's, or a dict of them by pod."""
+        log = self._answers.get("log", "")
+        if isinstance(log, Exception):
+            return LogHeads({}, str(log))
+        return LogHeads({it: log.get(it.pod, "") if isinstance(log, dict) else log for it in logs}, "")
 
     def log_tail(self, *_):
         return self._answers.get("log_tail", "")

@@ -68,3 +68,10 @@ def operator(without=None, **stuck):
         for role, name in reversed(OPERANDS.items())
         if role != without
     ]
+
+
+def cluster_policy(upgrades=None, driver=None, **spec):
+    """The GPU operator's, with the defaults of its chart."""
+    policy = {"autoUpgrade": True, "podDeletion": {"deleteEmptyDir": False}, "drain": {"enable": False}}
+    spec["driver"] = {"enabled": True, "upgradePolicy": policy | (upgrades or {}), **(driver or {})}
+    return {"kind": "ClusterPolicy", "metadata": {"name": "cluster-policy"}, "spec": spec}

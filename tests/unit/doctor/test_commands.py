@@ -8,7 +8,7 @@ import pytest
 from tests.support.pods import gpu_pod
 from tests.unit.doctor.fake_cluster import patched, stored
 from tests.unit.doctor.test_every_code import CASES, PASSED, exited, probed, workload
-from webhook.doctor import CHECKS
+from webhook.doctor.checks import CHECKS
 from webhook.doctor.workload import Sighting, family_of, sightings, summarise
 from webhook.health.start_errors import FIXES
 from webhook.probe.causes import CAUSES
@@ -58,7 +58,7 @@ def test_a_group_of_pods_gets_a_command_for_one_of_them():
 
 def test_the_sandbox_is_not_blamed_for_a_killed_container_without_its_event():
     statuses = [{"name": "app", "state": exited(137), "restartCount": 4}]
-    (finding,) = workload(stored(patched(gpu_pod()), containerStatuses=statuses))()
+    (finding,) = workload(stored(patched(gpu_pod(), placement="init"), containerStatuses=statuses))()
     assert finding.fix == "see `kubectl logs pod -n ml -c app`"
 
 

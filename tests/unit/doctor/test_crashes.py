@@ -34,7 +34,7 @@ NO_CUDART = (
 def crashed(app=None, status=BACKING_OFF, probe=causes.GPU_READY, **spec):
     verdict = {"terminated": {"exitCode": 0, "message": termination.render(probe, "")}}
     return stored(
-        patched(pod(app or container(gpus=1), **spec)),
+        patched(pod(app or container(gpus=1), **spec), placement="init"),
         "Running",
         initContainerStatuses=[{"name": "cuda-probe", "state": verdict}],
         containerStatuses=[{"name": "app", **status}],

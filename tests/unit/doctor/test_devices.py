@@ -3,17 +3,16 @@
 import pytest
 
 from tests.unit.doctor.device_cases import DRA_NODE, DRIVER, XID, device_class, gpu_slice, taint_rule, with_health
-from tests.unit.doctor.fake_cluster import NOW, REFUSED, FakeCluster, node
+from tests.unit.doctor.fake_cluster import NOW, REFUSED, FakeCluster, doctor, known, node
 from tests.unit.doctor.pending_cases import NO_DEVICES, asking, claimant, explain, holder, machine, thing
-from webhook.doctor.chain import walk
-from webhook.doctor.node_facts import Known, examine_nodes
+from webhook.doctor.node_facts import examine_nodes
 from webhook.health.node_devices import devices_in
 from webhook.health.node_health import gpus_of
 from webhook.policy.config import Config
 
 
 def problems(**answers):
-    return [finding.code for finding in walk(FakeCluster(**answers), Config(), NOW) if finding.severity != "ok"]
+    return [finding.code for finding in doctor(FakeCluster(**answers)) if finding.severity != "ok"]
 
 
 @pytest.mark.parametrize(
@@ -48,9 +47,9 @@ def test_tainted_gpus_are_no_error_while_a_device_plugin_has_others():
     ids=["never-had-a-plugin", "plugin-removed"],
 )
 def test_a_node_that_offers_its_gpus_through_dra_is_ok(dra_node):
-    known = Known(nodes={"gpu-1": gpus_of(dra_node, Config())})
+    nodes = known({"gpu-1": gpus_of(dra_node, Config())})
     for slices, state in ([], "suspect"), ([gpu_slice(2)], "ok"):
-        (health,) = examine_nodes(FakeCluster(resource_slices=slices), NOW, known).nodes
+        (health,) = examine_nodes(FakeCluster(resource_slices=slices), NOW, nodes).nodes
         assert health.state == state
     assert problems(nodes=[dra_node], resource_slices=[gpu_slice(2)]) == []
 

@@ -18,6 +18,7 @@ from tests.unit.doctor.fake_cluster import (
     REFUSED,
     FakeCluster,
     ago,
+    doctor,
     gpu_lost,
     namespace,
     node,
@@ -31,9 +32,8 @@ from tests.unit.doctor.pending_cases import PENDING_CASES
 from webhook.cli import doctor_holds, doctor_pod
 from webhook.cli.live import installed_config
 from webhook.cluster.api import ClusterError
-from webhook.doctor import CHECKS
 from webhook.doctor.audit import Audit
-from webhook.doctor.chain import walk
+from webhook.doctor.checks import CHECKS
 from webhook.doctor.node import check_node
 from webhook.doctor.reachability import Outcome
 from webhook.health.trials import TAINT_KEY
@@ -45,21 +45,22 @@ from webhook.probe import causes, termination
 def cluster(config=None, secrets=(), **answers):
     """`doctor`."""
     settings = Config.model_validate(config or {})
-    return lambda: list(walk(FakeCluster(**answers), settings, NOW, lambda _, name: name in secrets))
+    return lambda: doctor(FakeCluster(**answers), settings, lambda _, name: name in secrets)
 
 
-def audit(subject, config=None, rejects=lambda _: None):
+def audit(subject, config=None, rejects=lambda _: None, log=""):
     """`audit`, of one pod."""
 
     def run():
-        tally = Audit(Config.model_validate(config or {}), NO_CLUSTER, lambda sent, _: rejects(sent), NOW)
+        tally = Audit(Config.model_validate(config or {}), NO_CLUSTER, lambda sent, _: rejects(sent), NOW, None)
         tally.add(subject)
-        return [finding for owner in tally.owners for finding in owner.reported()]
+        about_logs = tally.read_logs(FakeCluster(log=log).log_heads)
+        return about_logs + [finding for owner in tally.owners for finding in owner.reported()]
 
     return run
 
 
-def workload(*pods, events=(), log="", executed=None, unread=(), **answers):
+def workload(*pods, events=(), log="", executed=None, first_line=None, unread=(), **answers):
     """`doctor job/train`. `log` and `executed` are what every container gives, or an error to raise.
 
     `answers` are for the FakeCluster that has the nodes and our trials.
@@ -77,6 +78,8 @@ def workload(*pods, events=(), log="", executed=None, unread=(), **answers):
         "resolve": lambda *_: (SimpleNamespace(kind="Job", path=lambda *_: ""), "train"),
         "pods_and_owners": lambda *_: (owned, unread),
         "log_head": partial(give, log),
+        "datetime": SimpleNamespace(now=lambda _: NOW),
+        "log_start": lambda *_: first_line,
         "log_tail": lambda *_, **__: give(log),
         "execute": partial(give, executed or Outcome(0, "")),
     }
@@ -113,10 +116,10 @@ def verdict(cause, hours_ago=1):
 
 
 def probed(probe=None, app=None, name="pod", restarts=0, **status):
-    """A pod with our init container, and the state of that and of the workload's container."""
+    """A pod with the placement init, and the state of that and of the workload's container."""
     initializing = waiting("PodInitializing")
     return stored(
-        patched(gpu_pod(name=name)),
+        patched(gpu_pod(name=name), placement="init"),
         initContainerStatuses=[{"name": "cuda-probe", "state": probe or initializing, "restartCount": restarts}],
         containerStatuses=[{"name": "app", "state": app or initializing}],
         **status,
@@ -243,7 +246,15 @@ CASES = {
     "node-failed-probes": (
         cluster(pods=[probed(HUNG, restarts=1), probed(PASSED, name="later")]), "warning", "others have passed since",
     ),
-    "node-lost-gpu": (cluster(events=[gpu_lost()]), "warning", "ml/pod lost a GPU while running on the node gpu-1"),
+    "node-lost-gpu": (
+        cluster(events=[gpu_lost()], pods=[running()]), "warning", "ml/pod lost a GPU while running on the node gpu-1",
+    ),
+    "events-without-pod": (cluster(events=[gpu_lost()]), "info", "1 pod that we cannot find"),
+    "gpu-logs-read": (cluster(pods=[running(3)]), "ok", "of 3 GPU containers"),
+    "gpu-logs-partly-read": (cluster(pods=[running(3)], log=REFUSED), "skipped", "of 0 of 3 GPU containers"),
+    "driver-upgrade-blocked": (
+        cluster(cluster_policies=[stack.cluster_policy()]), "warning", "emptyDir",
+    ),
     "node-fault-confirmed": (cluster(pods=[trial(HUNG)]), "error", "driver-hung on the node gpu-1; 1 of 1 GPUs held"),
     "node-being-tested": (cluster(pods=[trial()]), "info", "node gpu-1"),
     "gpu-nodes-withdrawn": (cluster(nodes=[node(taint=TAINT_KEY)]), "error", "ours is on gpu-1"),
@@ -255,8 +266,9 @@ CASES = {
         audit(stored(gpu_pod()), rejects=lambda sent: "bad image" if "initContainers" in sent["spec"] else None),
         "error", "once patched: bad image",
     ),
-    "patched-differently": (audit(probed(), {"probe": {"image": "newer"}}), "info", "patched already"),
+    "patched-differently": (audit(running(), {"probe": {"image": "newer"}}), "info", "patched already"),
     "probes-passed": (audit(probed(PASSED)), "info", "passed"),
+    "probes-silent": (audit(hooked()), "info", "started with no warning"),
     "probes-passed-with-warning": (audit(probed(verdict(causes.GPU_READY._replace(fix="x")))), "warning", "warned"),
     "probes-inconclusive": (audit(probed(verdict(causes.GPU_BUSY))), "info", "with gpu-busy"),
     "probes-failed": (audit(probed(HUNG)), "warning", "with driver-hung"),
@@ -311,12 +323,13 @@ CASES = {
     "pod-not-probed": (
         workload(stored(patched(gpu_pod(annotations={"gpu-admission/skip": "probe"})))), "info", "added no probe",
     ),
-    "probe-verdict-not-in-log": (workload(running(), log="epoch 1"), "skipped", 'container "c0"'),
+    "probe-verdict-not-in-log": (workload(running(), executed=Outcome(2, "usage")), "skipped", 'container "c0"'),
     "probe-gave-no-verdict": (
         workload(running(), log="gpu-admission probe: the GPU was not checked: ..."), "warning", '"c0" was not probed',
     ),
     "pool-has-no-nodes": (cluster({"pools": [{"name": "l4", "nodeLabels": {"gpu": "l4"}}]}), "info", "gpu=l4"),
-    "probe-hook-not-run": (workload(hooked()), "warning", "static, musl or setuid"),
+    "probe-hook-not-run": (workload(hooked(), executed=Outcome(0, "not-run")), "warning", "static, musl or setuid"),
+    "probe-hook-unknown": (workload(hooked(), executed=FORBIDDEN), "skipped", "you may not exec"),
     "probe-hook-not-loaded": (
         workload(hooked(), log="'/.gpu-admission/loader-hook.so' cannot be loaded as audit interface"),
         "warning", "could not be loaded",

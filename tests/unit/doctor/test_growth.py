@@ -48,7 +48,7 @@ def auditing_containers(size, _):
     subject = stored(exposing_pod(size))
 
     def run():
-        audit = Audit(Config(deny=["visible-devices-override"]), NO_CLUSTER, lambda *_: None, NOW)
+        audit = Audit(Config(deny=["visible-devices-override"]), NO_CLUSTER, lambda *_: None, NOW, None)
         audit.add(subject)
         return audit.owners[0].reported()
 

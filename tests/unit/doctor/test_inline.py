@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.pods import container, pod
-from tests.unit.doctor.fake_cluster import FakeCluster
+from tests.unit.doctor.fake_cluster import FakeCluster, known
 from webhook.doctor import inline
 from webhook.doctor.history import check_probes
 from webhook.doctor.pod import diagnose
@@ -31,7 +31,7 @@ def wrapped(state, on_failure="fail", name="pod", command=("train", "--on-failur
     app = container(gpus=1, command=list(command))  # the workload's flags are not the probe's
     config = Config(probe=Probe(onFailure=on_failure))
     built = decide(pod(app, name=name, annotations=annotations, nodeName="gpu-1"), "ml", config).pod
-    built["metadata"]["namespace"] = "ml"
+    built["metadata"] |= {"namespace": "ml", "creationTimestamp": NOW}
     statuses = {
         "initContainerStatuses": [{"name": "cuda-probe", "state": ended(0)}],
         "containerStatuses": [{"name": "app", "state": state, **status}],
@@ -71,7 +71,7 @@ def test_the_workloads_own_ending_is_no_verdict(ending):
 def test_inline_failures_count_against_a_node_but_the_workloads_restarts_do_not():
     def finding(*pods):
         source = FakeCluster(pods=pods)
-        (only,) = check_probes(source, datetime.fromisoformat(NOW).astimezone(UTC))
+        *_, only = check_probes(source, datetime.fromisoformat(NOW).astimezone(UTC), known())
         return only.code
 
     once = wrapped(BACKING_OFF, lastState=ended(81, HUNG), restartCount=50)
@@ -90,10 +90,6 @@ def test_inline_failures_count_against_a_node_but_the_workloads_restarts_do_not(
 )
 def test_a_log_is_read_only_for_a_verdict_that_the_status_lacks(subject, expected):
     assert inline.logs_to_read(subject) == expected
-
-
-def test_the_workloads_lines_are_no_part_of_the_verdict_in_a_log():
-    assert inline.report_in(PASS + "fix: the workload's own\n" + HUNG) == termination.parse(PASS)
 
 
 def test_a_watchs_event_is_an_error_until_the_container_is_ready_again():

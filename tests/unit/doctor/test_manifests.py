@@ -134,7 +134,7 @@ def test_a_placeholder_is_no_fault_and_the_rest_is_still_checked(placeholder):
     amounts = {"limits": {"nvidia.com/gpu": placeholder}, "requests": {"nvidia.com/gpu": placeholder}}
     env = [{"name": "CUDA_VISIBLE_DEVICES", "value": "3"}, {"name": "NVIDIA_DRIVER_CAPABILITIES", "value": placeholder}]
     manifest = bare_pod(main(resources=amounts, env=env + ALL), tolerations=placeholder)
-    assert alarms(manifest) == ["visible-devices-override"]
+    assert alarms(manifest) == ["cuda-visible-devices-removed", "visible-devices-override"]
     assert codes(manifest).count("placeholder") == 3
     assert not any("the 1 it asked for" in finding.message for finding in checked(manifest).findings)
 

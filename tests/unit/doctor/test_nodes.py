@@ -3,10 +3,8 @@
 import pytest
 
 from tests.support.pods import gpu_pod
-from tests.unit.doctor.fake_cluster import NOW, REFUSED, FakeCluster, node, stored
-from webhook.doctor.chain import walk
+from tests.unit.doctor.fake_cluster import REFUSED, FakeCluster, doctor, node, stored
 from webhook.doctor.source import nodes_if_allowed, read_facts
-from webhook.policy.config import Config
 from webhook.policy.facts import RuntimeClass
 from webhook.policy.rules import RULE_NAMES
 
@@ -15,7 +13,7 @@ POOL = {"pool": "a"}
 
 def test_nodes_are_listed_once_a_run():
     cluster = FakeCluster(pods=[stored(gpu_pod())])
-    assert {"gpus-allocatable", "pods-slipped-past"} <= {finding.code for finding in walk(cluster, Config(), NOW)}
+    assert {"gpus-allocatable", "pods-slipped-past"} <= {finding.code for finding in doctor(cluster)}
     assert cluster.calls["nodes"] == 1
 
 
@@ -34,4 +32,4 @@ def test_a_pod_did_not_slip_past_if_the_webhook_would_hold_back_its_only_change(
         runtime_classes={"nvidia": RuntimeClass("nvidia", node_selector=POOL)},
         pods=[stored(gpu_pod(annotations={"gpu-admission/skip": other_rules}))],
     )
-    assert code in [finding.code for finding in walk(cluster, Config(), NOW)]
+    assert code in [finding.code for finding in doctor(cluster)]

@@ -1,23 +1,21 @@
 """Containers that were left without a probe, and pods that stay long under `init`."""
 
-from datetime import datetime
-
 import pytest
 
 from tests.support.pods import container, gpu_pod, pod
-from tests.unit.doctor.fake_cluster import NOW, FakeCluster, ago, patched, stored
-from webhook.doctor import inline
+from tests.unit.doctor.fake_cluster import NOW, FakeCluster, ago, known, patched, stored
+from tests.unit.doctor.test_every_code import exited, workload
 from webhook.doctor.audit import Audit
+from webhook.doctor.node_facts import examine_nodes
 from webhook.doctor.placement import check_placements, placement_findings
-from webhook.doctor.pod import log_finding
 from webhook.policy.config import Config, Probe
 from webhook.policy.engine import decide
 from webhook.policy.facts import NO_CLUSTER
 
 INLINE = {"gpu-admission/probe": "inline"}
+INIT = {"gpu-admission/probe": "init"}
 NO_HOOK = Config(probe=Probe(loaderHook=False))
 SMALL = {"limits": {"memory": "64Mi"}}
-COMPLAINT = "ERROR: ld.so: object '/.gpu-admission/loader-hook.so' cannot be loaded as audit interface: ...; ignored."
 
 
 def running(authored, config=None, **status):
@@ -26,8 +24,8 @@ def running(authored, config=None, **status):
     return stored(decide(authored, "ml", config or Config()).pod, "Running", containerStatuses=statuses, **status)
 
 
-def audited(*pods, config=None, check_log=None):
-    audit = Audit(config or Config(), NO_CLUSTER, lambda *_: None, NOW, check_log=check_log)
+def audited(*pods, config=None):
+    audit = Audit(config or Config(), NO_CLUSTER, lambda *_: None, NOW, None)
     for each in pods:
         audit.add(each)
     return [finding for owner in audit.owners for finding in owner.reported()]
@@ -42,7 +40,9 @@ def in_the_cluster(subject):
     [
         (running(gpu_pod(annotations=INLINE, shareProcessNamespace=True)), "shared process namespace"),
         (running(gpu_pod(annotations=INLINE), NO_HOOK), "was given none when the pod was admitted"),
-        (running(gpu_pod(schedulerName="hami-scheduler")), "only where the config or the pod chose inline"),
+        (running(pod(container(gpus=1, lifecycle={"postStart": {"exec": {"command": ["x"]}}}))), "postStart hook"),
+        (running(pod(container(gpus=1, resources={"limits": {"ephemeral-storage": "900Mi"}}))), "under 1Gi"),
+        (running(gpu_pod(runtimeClassName="kata")), 'runtime class "kata"'),
         (running(pod(container("a", 1), container(gpus=1, env={"LD_AUDIT": "x"}), annotations=INLINE)), "LD_AUDIT"),
         (running(pod(container(gpus=1, resources=SMALL), annotations=INLINE)), "memory limit"),
     ],
@@ -64,11 +64,11 @@ def test_audit_says_which_containers_enforcing_would_leave_unprobed():
 @pytest.mark.parametrize(
     "subject",
     [
-        running(gpu_pod(annotations=INLINE), startTime=ago(days=9)),
-        running(gpu_pod(), startTime=ago(hours=23)),
+        running(gpu_pod(), startTime=ago(days=9)),
+        running(gpu_pod(annotations=INIT), startTime=ago(hours=23)),
         running(gpu_pod(annotations={"gpu-admission/probe": "none", "gpu-admission/watch": "true"})),
         running(gpu_pod(annotations={"gpu-admission/skip": "probe"} | INLINE)),
-        stored(patched(gpu_pod()), "Succeeded", startTime=ago(days=9)),
+        stored(patched(gpu_pod(annotations=INIT)), "Succeeded", startTime=ago(days=9)),
     ],
 )
 def test_other_pods_are_not_reported(subject):
@@ -83,37 +83,47 @@ def test_a_pod_that_was_probed_is_not_called_unprobed_once_the_config_has_change
 
 
 def test_an_init_pod_is_pointed_out_after_a_day_unless_its_gpu_is_a_claims():
-    subject = running(gpu_pod(), startTime=ago(hours=25))
+    subject = running(gpu_pod(annotations=INIT), startTime=ago(hours=25))
     assert [finding.code for finding in placement_findings(subject, NOW)] == ["pod-long-under-init"]
     assert in_the_cluster(subject) == ["pods-long-under-init"]
     subject["spec"]["initContainers"][0]["resources"] = {"claims": [{"name": "gpu"}]}
     assert in_the_cluster(subject) == ["placements-suit-pods"]
 
 
-@pytest.mark.parametrize(
-    ("log", "first_line", "code", "words"),
-    [
-        ("epoch 1", ago(minutes=59, seconds=58), "probe-hook-not-run", "was not probed: "),
-        ("", None, "probe-hook-not-run", "unless the probe is still running"),
-        ("epoch 900", ago(minutes=5), "probe-verdict-not-in-log", "rotated"),
-        (COMPLAINT, None, "probe-hook-not-loaded", "could not be loaded"),
-    ],
-)
-def test_a_hooked_containers_log_says_why_it_has_no_verdict(log, first_line, code, words):
-    finding = log_finding(running(gpu_pod(annotations=INLINE)), "app", log, lambda: datetime.fromisoformat(first_line))
-    assert (finding.code, words in finding.message) == (code, True)
+def ended_by_kubelet(cause, ending, placement="init", name="pod", **spec):
+    """As a real kubelet leaves a pod that it would not admit again."""
+    statuses = {
+        "initContainerStatuses": [{"name": "cuda-probe", "state": exited(0, "Completed")}],
+        "containerStatuses": [{"name": "app", "state": ending}],
+    }
+    message = f"Pod was rejected: Allocate failed due to {cause}, which is unexpected"
+    authored = patched(gpu_pod(name=name, **spec), placement=placement)
+    return stored(authored, "Failed", reason="UnexpectedAdmissionError", message=message, **statuses)
+
+
+LATE = "no healthy devices present; cannot allocate unhealthy devices nvidia.com/gpu"
+NONE_FREE = "requested number of devices unavailable for nvidia.com/gpu. Requested: 1, Available: 0"
+
+
+@pytest.mark.parametrize("cause", [LATE, NONE_FREE, "[memorymanager] failed to get the default NUMA affinity"])
+def test_a_pod_that_a_kubelet_restart_killed_under_init_is_our_doing_and_not_the_nodes(cause):
+    pods = [ended_by_kubelet(cause, exited(137), name=name) for name in "abc"]
+    (finding,) = workload(*pods)()
+    assert ("caused by gpu-admission" in finding.message, "the node's fault" in finding.message) == (True, False)
+    assert finding.fix.startswith("set probe.placement: auto")
+    assert [node.state for node in examine_nodes(FakeCluster(pods=pods), NOW, known()).nodes] == []
 
 
 @pytest.mark.parametrize(
-    ("answer", "has_one_owner"),
+    "subject",
     [
-        (inline.HOOK_NOT_LOADED.found(container="app"), True),
-        (inline.LOG_UNREAD.found(container="app", reason=""), False),
+        ended_by_kubelet(LATE, exited(255, "Unknown")),
+        ended_by_kubelet(LATE, exited(137, "ContainerStatusUnknown")),
+        ended_by_kubelet(LATE, exited(137), "inline"),
+        ended_by_kubelet(LATE, exited(137), initContainers=[container("fetch", gpus=1)]),
     ],
+    ids=["reboot", "never-ran", "inline", "own-init-container"],
 )
-def test_audit_reads_one_log_for_an_owner_and_gives_up_on_a_node_that_does_not_answer(answer, has_one_owner):
-    pods, read = [running(gpu_pod(name=f"pod-{number}", annotations=INLINE)) for number in range(3)], []
-    for each in pods if has_one_owner else ():
-        each["metadata"]["ownerReferences"] = [{"kind": "Job", "name": "train", "controller": True}]
-    findings = audited(*pods, check_log=lambda *asked: read.append(asked) or answer)
-    assert ([finding.code for finding in findings], len(read)) == ([answer.code], 1)
+def test_a_pod_that_would_have_been_refused_without_our_init_container_is_not(subject):
+    (finding,) = (it for it in workload(subject)() if it.severity == "error")
+    assert (finding.code, "the node's fault" in finding.message) == ("pod-device-plugin-late", True)

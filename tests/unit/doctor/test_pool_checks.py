@@ -1,10 +1,9 @@
 """`doctor` judges each node by its pool's values, and names the pool."""
 
 from tests.support.pods import gpu_pod
-from tests.unit.doctor.fake_cluster import NOW, FakeCluster, node, stored
+from tests.unit.doctor.fake_cluster import NOW, FakeCluster, doctor, node, stored
 from webhook.doctor import fit
 from webhook.doctor.audit import Audit
-from webhook.doctor.chain import walk
 from webhook.doctor.node import check_node
 from webhook.health.our_part import our_part
 from webhook.policy.config import Config
@@ -28,7 +27,7 @@ def gpu_node(kind, handler, taint=None):
 
 def problems(*nodes, **keys):
     config = Config.model_validate({"pools": [L4, H100], **keys})
-    findings = walk(FakeCluster(nodes=nodes, runtime_classes=CLASSES), config, NOW, lambda *_: False)
+    findings = doctor(FakeCluster(nodes=nodes, runtime_classes=CLASSES), config)
     return [(finding.code, finding.message) for finding in findings if finding.severity != "ok"]
 
 
@@ -70,7 +69,7 @@ def test_pods_stuck_on_a_pools_image_are_reported_by_pool():
         patched = decide(gpu_pod(name=kind, nodeSelector={"gpu": kind}), "ml", config).pod
         status = {"name": "cuda-probe", "state": {"waiting": {"reason": "ImagePullBackOff"}}}
         pods.append(stored(patched, initContainerStatuses=[status]))
-    l4, h100 = (it.message for it in walk(FakeCluster(pods=pods), config, NOW) if it.code == "pods-stranded")
+    l4, h100 = (it.message for it in doctor(FakeCluster(pods=pods), config) if it.code == "pods-stranded")
     assert l4.endswith('(pool "l4")')
     assert h100.endswith('(pool "h100")')
     assert "from example/arm:1" in h100
@@ -78,7 +77,7 @@ def test_pods_stuck_on_a_pools_image_are_reported_by_pool():
 
 
 def test_audit_names_the_pool():
-    audit = Audit(Config.model_validate({"pools": [H100]}), NO_CLUSTER, lambda *_: None, NOW)
+    audit = Audit(Config.model_validate({"pools": [H100]}), NO_CLUSTER, lambda *_: None, NOW, None)
     audit.add(stored(gpu_pod(nodeSelector={"gpu": "h100"})))
     assert audit.owners[0].reported()[0].message == 'the pod names no runtime class; would set "cdi" (pool "h100")'
 

@@ -55,10 +55,11 @@ def test_only_a_gpu_pod_in_a_namespace_that_opted_in_can_report(gpus, mode, coun
 
 
 def test_events_alone_are_a_warning_and_name_only_a_node_that_exists():
-    (finding,) = about_nodes(events=[*events("gpu-1"), *events("x; echo hello")]).values()
+    pods = [probed(name=name) for name in "ab"]
+    (finding,) = about_nodes(events=[*events("gpu-1"), *events("x; echo hello")], pods=pods).values()
     assert (finding.severity, finding.node) == ("warning", "gpu-1")
     assert finding.fix.startswith("`gpu-admission nodes --test gpu-1`")
-    (unchecked,) = about_nodes(events=events("x; echo hello"), nodes=REFUSED).values()
+    (unchecked,) = about_nodes(events=events("gpu-1"), pods=pods, nodes=REFUSED).values()
     assert unchecked.fix.startswith("`gpu-admission nodes --test NODE`")
 
 

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from tests.support.pods import gpu_pod
-from tests.unit.doctor.fake_cluster import GPU, NOW, REFUSED, FakeCluster, node, patched, stored, trial
+from tests.unit.doctor.fake_cluster import GPU, NOW, REFUSED, FakeCluster, known, node, patched, stored, trial
 from tests.unit.doctor.gpu_stack import (
     CRASHING,
     PCI,
@@ -24,7 +24,7 @@ from tests.unit.doctor.gpu_stack import (
 from tests.unit.doctor.test_every_code import PASSED, cluster, exited, probed, verdict
 from webhook.cli.nodes import _row
 from webhook.doctor.node import check_node
-from webhook.doctor.node_facts import Known, examine_nodes
+from webhook.doctor.node_facts import examine_nodes
 from webhook.health.machines import machine_of
 from webhook.health.node_health import gpus_of
 from webhook.policy.config import Config
@@ -252,8 +252,8 @@ def test_start_errors_are_reports_with_the_tables_fix():
 
 def test_the_list_of_nodes_shows_what_the_kubelet_says():
     nodes = [short_of_one(), short_of_one("gpu-2"), idle("gpu-3"), node("gpu-4", GPU)]
-    known = Known(Config(), {it["metadata"]["name"]: gpus_of(it, Config()) for it in nodes})
-    rows = list(map(_row, examine_nodes(FakeCluster(pods=[*refused(6), probed(PASSED)]), NOW, known).nodes))
+    listed = known({it["metadata"]["name"]: gpus_of(it, Config()) for it in nodes})
+    rows = list(map(_row, examine_nodes(FakeCluster(pods=[*refused(6), probed(PASSED)]), NOW, listed).nodes))
     assert [row.state for row in rows] == ["suspect", "suspect", "suspect", "ok"]
     codes = [line[-1] for line in node_table(rows) if str(line[0]).startswith("gpu-")]
     assert codes == [

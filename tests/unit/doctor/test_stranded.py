@@ -83,7 +83,7 @@ def test_a_pod_that_failed_of_it_counts_for_a_day(phase, days, code):
     now, subject = datetime.now(UTC), patched(ended(1))
     subject["metadata"] |= {"namespace": "ml", "creationTimestamp": (now - timedelta(days=days)).isoformat()}
     subject["status"]["phase"] = phase
-    assert [each.code for each in check_stranded(SimpleNamespace(pods=lambda _: [subject]), now)] == [code]
+    assert [each.code for each in check_stranded(SimpleNamespace(pods=lambda _: [subject]), now, Config())] == [code]
 
 
 def test_running_out_of_memory_is_named_unless_the_probe_outlived_it():

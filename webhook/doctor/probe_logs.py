@@ -1,0 +1,85 @@
+"""Read the start of many GPU containers' logs, for `doctor`, `nodes` and `audit`.
+
+While a container runs, a warning of its inline probe is only in its log. Under `onFailure: warn`, so is a failure.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
+
+from webhook.doctor.checks import check
+from webhook.doctor.inline import has_outlasted_probe, logs_to_read, started_at
+from webhook.health.verdicts import only_warns, statuses_of
+from webhook.kube.times import parse_time
+from webhook.policy.pod import containers_of
+from webhook.policy.rules.probe.hook import is_hooked
+from webhook.report.as_text import counted
+from webhook.report.finding import Finding
+
+if TYPE_CHECKING:
+    from webhook.kube.pods import StoredPod
+
+MOST_LOGS = 1000
+
+_ALL_READ = check("gpu-logs-read", "ok", "logs: read the start of the log of {containers}")
+_PARTLY_READ = check(
+    "gpu-logs-partly-read",
+    "skipped",
+    "logs: read the start of the log of {read} of {containers}, so a probe that only warned may be missed: {reason}",
+    "ask for get on pods/log if that was refused; otherwise name one namespace or node",
+)
+
+
+class ProbeLog(NamedTuple):
+    """The log of a container with an inline probe, and the little that we keep of its pod."""
+
+    namespace: str
+    pod: str
+    container: str
+    node: str
+    started: datetime
+    only_warns: bool
+    is_hooked: bool
+    has_outlasted_probe: bool
+
+
+class LogHeads(NamedTuple):
+    texts: Mapping[ProbeLog, str]
+    error: str  # why the first of the others could not be read
+
+
+def probe_logs_of(pod: StoredPod, now: datetime) -> Iterator[ProbeLog]:
+    specs = {container["name"]: container for container in containers_of(pod["spec"])}
+    statuses = {status["name"]: status for status in statuses_of(pod)}
+    metadata, node = pod["metadata"], pod["spec"].get("nodeName") or ""
+    for name in logs_to_read(pod):
+        started = started_at(statuses[name]) or parse_time(metadata["creationTimestamp"])
+        traits = only_warns(specs[name]), is_hooked(specs[name]), has_outlasted_probe(statuses[name], now)
+        yield ProbeLog(metadata["namespace"], metadata["name"], name, node, started, *traits)
+
+
+def read_logs(
+    logs: Iterable[ProbeLog], read: Callable[[Sequence[ProbeLog]], LogHeads]
+) -> tuple[Mapping[ProbeLog, str], list[Finding]]:
+    """The logs that could be read, and a finding that counts them."""
+    if not (ordered := _most_telling_first(logs)):
+        return {}, []
+    texts, error = read(ordered[:MOST_LOGS])
+    containers = counted(len(ordered), "GPU container")
+    if len(texts) == len(ordered):
+        return texts, [_ALL_READ.found(containers=containers)]
+    reason = error or f"one run reads at most {MOST_LOGS:,}"
+    return texts, [_PARTLY_READ.found(read=f"{len(texts):,}", containers=containers, reason=reason)]
+
+
+def _most_telling_first(logs: Iterable[ProbeLog]) -> list[ProbeLog]:
+    """Those that can hide a failure come first. Each node and namespace takes turns, so none crowds out the rest."""
+    taken, turns = Counter[tuple[bool, str, str]](), {}
+    for log in sorted(logs, key=lambda log: log.started, reverse=True):
+        group = log.only_warns, log.node, log.namespace
+        taken[group] += 1
+        turns[log] = taken[group]
+    return sorted(turns, key=lambda log: (not log.only_warns, turns[log]))
