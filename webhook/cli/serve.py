@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from webhook.cli.errors import refuse, refusing
-from webhook.cli.serve_cluster import check_trust, follow_facts, keep_certificates, write_events
+from webhook.cli.serve_cluster import check_trust, follow_cluster, keep_certificates
 from webhook.cluster.api import ClusterError
 from webhook.cluster.connection import connect, in_cluster, own_namespace
 from webhook.cluster.scrapers import Scrapers
@@ -67,8 +67,7 @@ def run(options: Options) -> None:
         if options.kubeconfig or (inside and not options.no_cluster):
             api = connect(options.kubeconfig)
             judge = Scrapers(api).judge
-            readiness_checks["the first sync with the cluster"] = is_synced = follow_facts(api, admission)
-            write_events(api, admission)
+            readiness_checks["the first sync with the cluster"] = is_synced = follow_cluster(api, admission)
             if name := options.self_managed_tls:
                 is_trusted = keep_certificates(api, name, options.ca_settle_seconds, certificate)
                 readiness_checks["the registration's caBundle"] = is_trusted

@@ -12,6 +12,7 @@ from webhook.cluster.events import EventWriter
 from webhook.cluster.facts import FactsWatcher
 from webhook.cluster.probe_events import ProbeWatch
 from webhook.cluster.trust import TrustChecker
+from webhook.health.breakers import Breakers
 from webhook.health.stranding import FIXES
 from webhook.pki.handshake import why_rejected
 from webhook.policy.config import Config
@@ -22,8 +23,16 @@ from webhook.server.tls import ServingCertificate
 IsReady = Callable[[], bool]
 
 
-def follow_facts(api: Api, admission: Admission) -> IsReady:
-    watcher = FactsWatcher(api)
+def follow_cluster(api: Api, admission: Admission) -> IsReady:
+    breakers = Breakers()
+    metrics.BREAKER_OPEN.source = lambda: {(namespace,): 1 for namespace in breakers.namespaces()}
+    is_synced = _follow_facts(api, admission, breakers)
+    _write_events(api, admission, breakers)
+    return is_synced
+
+
+def _follow_facts(api: Api, admission: Admission, breakers: Breakers) -> IsReady:
+    watcher = FactsWatcher(api, breakers)
     for resource in watcher.healthy:
         metrics.WATCH_HEALTHY.labels(resource).set_function(partial(lambda name: watcher.healthy[name], resource))
     admission.facts = lambda: watcher.facts
@@ -47,7 +56,7 @@ def check_trust(api: Api, name: str, certificate: ServingCertificate) -> IsReady
     return lambda: checker.may_join
 
 
-def write_events(api: Api, admission: Admission) -> None:
+def _write_events(api: Api, admission: Admission, breakers: Breakers) -> None:
     def config() -> Config:
         return admission.config.model_copy(update={"audit_only": True}) if admission.audit_only else admission.config
 
@@ -68,6 +77,7 @@ def write_events(api: Api, admission: Admission) -> None:
         _writer(api, "probe"),
         count=lambda metric, labels, amount: counters[metric].labels(*labels).inc(amount),
         settings=lambda: (admission.config, admission.facts()),
+        breakers=breakers,
     )
     metrics.STUCK_PODS.source = pods.stuck
     for code in FIXES:

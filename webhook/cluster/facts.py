@@ -7,7 +7,7 @@ DeviceClasses.
 import dataclasses
 import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from webhook.cluster import reduce
@@ -30,8 +30,8 @@ class FactsWatcher:
     It can do without those on deviceclasses and limitranges, which an older chart does not grant.
     """
 
-    def __init__(self, api: Api) -> None:
-        self.facts = Facts(connected=True)
+    def __init__(self, api: Api, open_breakers: Container[tuple[str, str]] = ()) -> None:
+        self.facts = Facts(connected=True, open_breakers=open_breakers)
         self._api = api
         self._updating = threading.Lock()
         self._has_asked_version = False

@@ -20,6 +20,8 @@ from webhook.probe.causes import BUILD_OBJECTIONS
 if TYPE_CHECKING:
     from webhook.kube.pods import ContainerStatus, StoredPod, Terminated
 
+STARTED = "started"  # the verdict for an inline probe that let its workload start, since a pass there is silent
+_HAS_RUN = ("Completed", "Error", "OOMKilled")  # the runtime's reasons for a container whose process did start
 _LONGEST_BACK_OFF = 330  # seconds: the kubelet's 300, and time to start the container
 
 
@@ -54,12 +56,27 @@ def outcomes_of(pod: StoredPod, stranding: Stranding | None) -> Iterator[Outcome
         elif report.code in BUILD_OBJECTIONS:
             event = events.BUILD_REASON, events.build_message(node, report)
             yield Outcome("builds", (node, report.code), at, since, event)
+    if start := _workload_start(pod):
+        yield Outcome("probes", (pod["metadata"]["namespace"], STARTED), *start)
     if stranding:
         event = events.STRANDING_REASON, events.stranding_message(node, stranding)
         yield Outcome("strandings", (node, stranding.code), _stuck_until(pod), _started(pod), event)
     elif (error := start_error_of(pod)) and error.code not in NOT_ABOUT_GPUS:
         event = events.START_REASON, events.start_message(node, error)
         yield Outcome("", (node, error.code), _stuck_until(pod), _started(pod), event)
+
+
+def _workload_start(pod: StoredPod) -> tuple[float, float] | None:
+    """When a container with the inline probe last started without a verdict, and the earliest that it can have."""
+    silent = {container["name"] for container in containers_of(pod["spec"]) if is_inline(container)}
+    silent -= {verdict.container for verdict in all_verdicts(pod)}
+    for status in statuses_of(pod):
+        state = status.get("state") or {}
+        ended = state.get("terminated") or {}
+        run = ended if ended.get("reason") in _HAS_RUN else state.get("running") or {}
+        if status["name"] in silent and (began := run.get("startedAt")):
+            return seconds_of(began), _started(pod) if status.get("restartCount") else seconds_of(began)
+    return None
 
 
 def stuck_on(pod: StoredPod) -> str:

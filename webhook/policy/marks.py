@@ -56,6 +56,16 @@ def recorded_pool(pod: HasMetadata) -> str | None:
     return None
 
 
+def recorded_probe_image(pod: HasMetadata) -> str | None:
+    """The image that the config named when the pod was admitted. Releases before 0.3.0 did not record it."""
+    with suppress(ValueError, TypeError, KeyError):
+        for entry in orjson.loads(annotations_of(pod).get(CHANGES_ANNOTATION) or "")["changes"]:
+            match entry:
+                case {"field": "initContainers", "set": {"image": str(image)}}:
+                    return image
+    return None
+
+
 def _entry(slot: Slot, change: Change) -> Json:
     entry: Json = (
         {"field": slot.field} if slot.container is None else {"container": slot.container, "field": slot.field}
