@@ -97,12 +97,7 @@ groups:
           summary: GPU pods cannot run, and may hold their GPUs, because the probe's container cannot start.
           description: kubectl get events -A --field-selector reason=GpuProbeCannotStart
       - alert: GpuProbeBreakerOpen
-        # Where Prometheus sets `namespace` to the target's own, it renames ours to `exported_namespace`.
-        expr: >-
-          max by (pod_namespace) (label_replace(
-            label_replace(gpu_admission_probe_breaker_open, "pod_namespace", "$1", "namespace", "(.+)"),
-            "pod_namespace", "$1", "exported_namespace", "(.+)"
-          )) > 0
+        expr: max by (pod_namespace) (gpu_admission_probe_breaker_open) > 0
         labels: {severity: warning}
         annotations:
           summary: New GPU pods in {{ $labels.pod_namespace }} get no probe, because the probe's container could not start there.

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 import yaml
 
-from tests.support.chart import CHART, NAME, NAMESPACE, RELEASED_CHART, one, render
+from tests.support.chart import CHART, NAME, NAMESPACE, FIRST_CHART, one, render
 from tests.support.control_plane import stored
 from tests.support.pods import ROOT
 from tests.support.tools import tool
@@ -218,7 +218,7 @@ def test_a_mistake_stops_the_install_and_is_named(values, named):
 def test_the_released_defaults_in_place_of_ours_change_nothing(tmp_path, values):
     """That swap is what `helm upgrade --reuse-values` does."""
     chart = shutil.copytree(CHART, tmp_path / "chart")
-    shutil.copy(RELEASED_CHART / "values.yaml", chart)
+    shutil.copy(FIRST_CHART / "values.yaml", chart)
     assert render(values, chart=chart) == render(values)
 
 

@@ -28,12 +28,13 @@ PODS = int(os.environ.get("PODS", "300"))
 SEED = os.environ.get("SEED", "1")
 
 DRA = (1, 34)  # the first version that serves resource.k8s.io/v1
-KINDS = ("plain", "restricted", "quota", "limits", "gpu-limits")
+KINDS = ("plain", "restricted", "quota", "limits", "high-minimum", "gpu-limits")
 POLICIES = {
     "warn": {},
     "allow": {"unrequestedGpus": "allow", "sharedMemory": "mount"},
     "pooled": {"runtimeClassName": "pooled"},
     "hide": {"unrequestedGpus": "hide", "sharedMemory": "mount"},
+    "init": {"probe": {"placement": "init"}},
     "inline": {"probe": {"placement": "inline", "imagePullSecrets": ["probe"]}, "sharedMemory": "mount"},
 }
 CONFIG = {
@@ -63,6 +64,14 @@ LIMITS = {
             "maxLimitRequestRatio": {"cpu": "10"},
         },
         {"type": "Pod", "max": {"cpu": "6", "memory": "6Gi"}},
+    ],
+    "high-minimum": [  # above what our container is lowered to
+        {
+            "type": "Container",
+            "min": {"cpu": "1", "memory": "256Mi"},
+            "default": {"cpu": "2", "memory": "2Gi"},
+            "maxLimitRequestRatio": {"memory": "4"},
+        }
     ],
     "gpu-limits": [{"type": "Container", "max": {"nvidia.com/gpu": "2"}}],  # the maximum is also the default
 }
@@ -120,6 +129,9 @@ def twin_namespaces(cluster, webhook, nvidia_class):
         add_namespace(cluster, kind, f"harm-{kind}", {})
         for policy in POLICIES:
             add_namespace(cluster, kind, last := f"harm-{kind}-{policy}", {"gpu-admission/mode": "enforce"})
+    large = pod(container(gpus=1, resources={"limits": {"memory": "1Gi"}}))
+    with_minimum = review(large, namespace=f"harm-high-minimum-{policy}")
+    wait_for(lambda: b"256Mi" in b64decode(webhook.ask(with_minimum)["patch"]), what="the last LimitRange's minimum")
     if cluster.version >= DRA:
         claims = [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]
         claiming = pod(container(resources={"claims": [{"name": "gpu"}]}), resourceClaims=claims)
@@ -164,7 +176,10 @@ class Trial:
         # A stale copy may rightly lose a toleration of ours, so only nodes that its author's pod can use count.
         lost = set.intersection(*map(harm.possible_nodes, originals)) - harm.possible_nodes(after)
         assert not lost, f"it can no longer run on {lost}"
-        assert not (faults := list(harm.probe_faults(after))), faults
+        chose_init = (
+            self.policy == "init" or after["metadata"].get("annotations", {}).get("gpu-admission/probe") == "init"
+        )
+        assert not (faults := list(harm.probe_faults(after, may_hold_devices=chose_init))), faults
         if EDITED.items() <= after["metadata"].get("labels", {}).items():
             edit_every_container(edited_again := deepcopy(after["spec"]))
             assert edited_again == after["spec"], "a neighbour's edit was undone"

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from tests.released import RELEASES
-from tests.support.chart import CHART, NAME, RELEASED_CHART, render
+from tests.support.chart import CHART, NAME, FIRST_CHART, render
 from tests.support.control_plane import stored
 from tests.support.pods import gpu_pod
 from tests.support.release import REGISTRATION, Release
@@ -21,7 +21,7 @@ from tests.support.tools import HELM_VERSION
 from tests.support.webhook import new_pair
 from webhook import __version__
 
-FROM_EITHER_CHART = pytest.mark.parametrize("installed", [RELEASED_CHART, CHART], ids=["e504635", "current"])
+FROM_EITHER_CHART = pytest.mark.parametrize("installed", [FIRST_CHART, CHART], ids=["e504635", "current"])
 AKS_EXCLUSIONS = [
     {"key": "control-plane", "operator": "NotIn", "values": ["true"]},
     {"key": "kubernetes.azure.com/managedby", "operator": "NotIn", "values": ["aks"]},
@@ -94,7 +94,7 @@ def test_running_replicas_patch_after_an_upgrade_on_aks_and_the_default_mode_spa
     def is_patched(labels):
         return "gpu-admission/mutated" in cluster.create(gpu_pod(), cluster.namespace(labels), dry_run=True).text
 
-    release.apply({"defaultMode": "enforce"}, chart=RELEASED_CHART)
+    release.apply({"defaultMode": "enforce"}, chart=FIRST_CHART)
     release.roll_out()
     run_aks_enforcer(release)
     release.apply({"defaultMode": "enforce"})
@@ -103,14 +103,14 @@ def test_running_replicas_patch_after_an_upgrade_on_aks_and_the_default_mode_spa
 
 
 def test_an_upgrade_that_meets_no_other_managers_field_keeps_the_names(release):
-    release.apply(release.own_files, chart=RELEASED_CHART)
+    release.apply(release.own_files, chart=FIRST_CHART)
     before = names(release)
     release.apply(release.own_files)
     assert set(before) <= set(names(release))
 
 
 def test_the_switch_to_your_own_files_works_and_so_does_the_way_back(release):
-    release.apply(chart=RELEASED_CHART)
+    release.apply(chart=FIRST_CHART)
     release.roll_out()
     release.apply(release.own_files)  # while the self-managed replica still runs
     release.roll_out(release.leaf())

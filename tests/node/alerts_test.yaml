@@ -18,12 +18,12 @@ tests:
       - {alertname: GpuProbeCannotStart, eval_time: 65m, exp_alerts: *cannot-start}
       - {alertname: GpuProbeCannotStart, eval_time: 70m}
 
-  - name: the breaker opens and closes, under the operator's target labels and without them
+  - name: the breaker opens and closes
     interval: 1m
     input_series:
-      - {series: 'gpu_admission_probe_breaker_open{pod="a",namespace="ours",exported_namespace="team"}', values: _ 1x10 stale}
-      - {series: 'gpu_admission_probe_breaker_open{pod="b",namespace="ours",exported_namespace="team"}', values: _ 1x10 stale}
-      - {series: 'gpu_admission_probe_breaker_open{instance="c",namespace="team"}', values: _x20 1x10 stale}
+      - {series: 'gpu_admission_probe_breaker_open{pod="a",namespace="ours",pod_namespace="team"}', values: _ 1x10 stale}
+      - {series: 'gpu_admission_probe_breaker_open{pod="b",namespace="ours",pod_namespace="team"}', values: _ 1x10 stale}
+      - {series: 'gpu_admission_probe_breaker_open{instance="c",pod_namespace="team"}', values: _x20 1x10 stale}
     alert_rule_test:
       - {alertname: GpuProbeBreakerOpen, eval_time: 0m}
       - alertname: GpuProbeBreakerOpen

@@ -3,6 +3,7 @@
 It has no kube-proxy or DNS: the API server reaches a Service's pods, and pods reach the API server and pod addresses.
 """
 
+import json
 import os
 import secrets
 import ssl
@@ -152,6 +153,24 @@ class Node(ControlPlane):
         wait_for(lambda: log.read_text().count("registered") > before, PATIENCE + plugin_delay, "the device plugin")
         wait_for(self._knows_its_pods, PATIENCE, "the kubelet's pods", interval=0.2)
         wait_for(self._takes_gpu_pods, PATIENCE, "the node's GPUs", interval=0.2)
+
+    @contextmanager
+    def static_memory_manager(self):
+        """Meanwhile the kubelet sets memory aside for each container of a Guaranteed pod."""
+        file = self.directory / "kubelet.json"
+        before = json.loads(file.read_text())
+        reserved = [{"numaNode": 0, "limits": {"memory": before["evictionHard"]["memory.available"]}}]
+
+        def restart_with(config):
+            file.write_text(json.dumps(config))
+            self.run("rm", "-f", "/var/lib/kubelet/memory_manager_state")  # another policy's state stops the kubelet
+            self.restart_kubelet()
+
+        try:
+            restart_with(before | {"memoryManagerPolicy": "Static", "reservedMemory": reserved})
+            yield
+        finally:
+            restart_with(before)
 
     @contextmanager
     def without_device_plugin(self):

@@ -1,6 +1,11 @@
-"""What a kubelet restart does to running GPU pods when the device plugin is slow to come back (kubernetes#138446)."""
+"""A restarting kubelet admits each finished init container again, and kills the pod if that fails.
+
+It fails when the device plugin is late (kubernetes#138446), and under the Static memory manager (kubernetes#123971).
+Each test has a pod that the restart does kill, to show that the fault was staged.
+"""
 
 import pytest
+from kubernetes.utils import parse_quantity
 
 from tests.node.gpus import NIC
 from tests.node.images import image_of, root_with_glibc
@@ -8,54 +13,83 @@ from tests.support.control_plane import stored
 from tests.support.pods import container, pod
 from tests.support.waiting import wait_for
 
+SLEEP = ["sleep", "inf"]
+
 
 @pytest.fixture(scope="module")
 def sleeping_image(node):
     root, name = root_with_glibc(node.directory / "root-sleeping", "sleep", "cat"), "localhost/sleeping:1"
-    node.import_image(image_of(root, name, entrypoint=["sleep", "inf"]))
+    node.import_image(image_of(root, name, entrypoint=SLEEP))
     return name
 
 
-def start(node, namespace, name, placement, restart_policy, **fields):
-    sleeper = pod(
-        container(gpus=1, **fields),
-        name=name,
-        annotations={"gpu-admission/probe": placement},
-        restartPolicy=restart_policy,
-        terminationGracePeriodSeconds=1,
-    )
-    return stored(node.create(sleeper, namespace))
+@pytest.fixture
+def start(installed, namespace):
+    def start(name, app, **fields):
+        wanted = pod(app, name=name, terminationGracePeriodSeconds=1, **fields)
+        return installed.wait_for_phase(stored(installed.create(wanted, namespace)), "Running")
+
+    return start
 
 
-@pytest.mark.parametrize("restart_policy", ["Never", "Always"])
-def test_a_plugin_that_is_2_s_late_kills_an_init_pod_and_spares_inline_ones(
-    installed, namespace, sleeping_image, restart_policy
-):
-    node = installed
-    # These two ask for a NIC too, since the fault strikes for any device that an init container holds.
-    stated = {"command": ["sleep", "inf"], "resources": {"limits": {NIC: "1"}}}
-    pods = [start(node, namespace, each, each, restart_policy, **stated) for each in ("init", "inline")]
-    pods.append(start(node, namespace, "hooked", "inline", restart_policy, image=sleeping_image))
-    init, inline, hooked = (node.wait_for_phase(each, "Running") for each in pods)
-    wait_for(lambda: "verdict=passed" in node.logs(hooked), what="the hooked container's probe")
-    assert inline["spec"]["containers"][0]["command"][0].endswith("/launch")
+def read(node, running, file):
+    metadata = running["metadata"]
+    done = node.kubectl("exec", metadata["name"], "-n", metadata["namespace"], "-c", "app", "--", "cat", file)
+    assert done.stderr == ""
+    return done.stdout
 
-    node.restart_kubelet(plugin_delay=2)
 
-    killed = node.wait_for_phase(init, "Failed")["status"]
-    assert killed["reason"] == "UnexpectedAdmissionError"
-    assert "no healthy devices present" in killed["message"]
-    assert "[pod-device-plugin-late]" in node.cli("doctor", "init", "-n", namespace).stdout
+def start_probed_pair(node, start, image, limits, **fields):
+    """One pod with a `command` and one without, under the chart's defaults, once their workloads run."""
+    wrapped = start("wrapped", container(gpus=1, command=SLEEP, resources={"limits": dict(limits)}), **fields)
+    hooked = start("hooked", container(gpus=1, image=image, resources={"limits": dict(limits)}), **fields)
+    assert wrapped["spec"]["containers"][0]["command"][0].endswith("/launch")
+    assert "LD_AUDIT" in str(hooked["spec"]["containers"][0]["env"])
+    ask = ("exec", "hooked", "-n", hooked["metadata"]["namespace"], "-c", "app", "--", "/.gpu-admission/launch")
+    wait_for(lambda: node.kubectl(*ask, "--hook-status", check=False).stdout.strip() == "ran", what="the hook")
+    return wrapped, hooked
 
-    def read(name, file):
-        done = node.kubectl("exec", name, "-n", namespace, "-c", "app", "--", "cat", file)
-        assert done.stderr == ""
-        return done.stdout
 
-    # The kubelet admits its pods in one batch, so by now it has decided on these too.
-    for survivor in inline, hooked:
-        assert read(survivor["metadata"]["name"], "/proc/1/cmdline") == "sleep\0inf\0"
+def assert_survived(node, survivors):
+    """The kubelet admits its pods in one batch, so once it has killed one it has decided on all."""
+    for survivor in survivors:
+        assert read(node, survivor, "/proc/1/cmdline") == "sleep\0inf\0"
         before, after = survivor["status"], node.get(survivor)["status"]
         assert after["phase"] == "Running"
         assert after["containerStatuses"][0]["containerID"] == before["containerStatuses"][0]["containerID"]
-    assert "LD_AUDIT" not in read("hooked", "/proc/self/environ")  # which `kubectl exec` was given too
+
+
+@pytest.mark.parametrize("restart_policy", ["Never", "Always"])
+def test_by_default_pods_survive_a_plugin_that_is_8_s_late(node, namespace, start, sleeping_image, restart_policy):
+    # They ask for a NIC too, since the fault strikes for any device that an init container holds.
+    survivors = start_probed_pair(node, start, sleeping_image, {NIC: "1"}, restartPolicy=restart_policy)
+    as_init = {"annotations": {"gpu-admission/probe": "init"}, "restartPolicy": restart_policy}
+    doomed = start("init", container(gpus=1, command=SLEEP), **as_init)
+
+    node.restart_kubelet(plugin_delay=8)
+
+    killed = node.wait_for_phase(doomed, "Failed")["status"]
+    assert killed["reason"] == "UnexpectedAdmissionError"
+    assert "no healthy devices present" in killed["message"]
+    assert_survived(node, survivors)
+    assert "LD_AUDIT" not in read(node, survivors[1], "/proc/self/environ")  # which `kubectl exec` was given too
+    said = " ".join(node.cli("doctor", "init", "-n", namespace).stdout.split())
+    assert "the node is not at fault" in said
+    assert "probe.placement: auto" in said
+
+
+def test_by_default_pods_survive_under_the_static_memory_manager(node, start, sleeping_image):
+    allocatable = parse_quantity(stored(node.api.get(f"/api/v1/nodes/{node.name}"))["status"]["allocatable"]["memory"])
+    # Three pods fit, and what is left does not hold a fourth copy of that memory.
+    limits = {"cpu": "250m", "memory": f"{int(allocatable) * 28 // 100 // 2**20}Mi"}
+    with node.static_memory_manager():
+        survivors = start_probed_pair(node, start, sleeping_image, limits)
+        assert {each["status"]["qosClass"] for each in survivors} == {"Guaranteed"}
+        same_size = {"resources": {"limits": limits}}
+        setup = container(name="setup", command=["true"], **same_size)
+        doomed = start("own-init", container(command=SLEEP, **same_size), initContainers=[setup])
+
+        node.restart_kubelet(plugin_delay=8)
+
+        assert "memory" in node.wait_for_phase(doomed, "Failed")["status"]["message"]
+        assert_survived(node, survivors)

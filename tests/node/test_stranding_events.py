@@ -19,6 +19,7 @@ from webhook import __version__
 
 PRIVATE = {"image": f"{registry.ADDRESS}/probe:1", "imagePullSecrets": ["regcred"]}
 PROBES = {"no Secret": PRIVATE, "no manifest": PRIVATE, "exec format": {"image": "localhost/cross-built:1"}}
+PROBES["breaker"] = {"image": f"{registry.ADDRESS}/mistyped:1"}
 
 
 def import_foreign_image(node):
@@ -96,3 +97,17 @@ def test_the_cause_is_an_event_and_the_pod_is_counted_until_it_goes(installed, n
 
     node.kubectl("delete", "job", "job", f"--namespace={namespace}")
     wait_for(lambda: metric(node, "stranded_pods") == [0, 0], PATIENCE, interval=0.5)
+
+
+def test_pods_that_are_created_after_the_breaker_opens_run(installed, namespaces, namespace):
+    node, broken = installed, namespaces["breaker"]
+    app = container(gpus=1, command=["echo", "started"])
+    stranded = stored(node.create(pod(app, name="stranded", restartPolicy="Never"), broken))
+    wait_for(lambda: metric(node, "probe_breaker_open", pod_namespace=broken) == [1, 1], 2 * PATIENCE, "the breaker", 1)
+
+    response = node.create(pod(app, name="later", restartPolicy="Never"), broken)
+    assert "[probe-breaker-open]" in response.headers["warning"]
+    later = node.wait_for_phase(stored(response), "Succeeded", "Failed")
+    assert (later["spec"]["runtimeClassName"], node.logs(later)) == ("nvidia", "started\n")
+    assert node.get(stranded)["status"]["phase"] == "Pending"
+    assert "initContainers" in stored(node.create(pod(app), namespace, dry_run=True))["spec"], "another namespace"

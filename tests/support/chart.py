@@ -14,7 +14,7 @@ from tests.support.tools import tool
 from tests.support.waiting import wait_for
 
 CHART = ROOT / "manifests" / "chart"
-RELEASED_CHART = ROOT / "tests" / "released" / "e504635" / "chart"
+FIRST_CHART, RELEASED_CHART = (ROOT / "tests" / "released" / commit / "chart" for commit in ("e504635", "d9a9ca4"))
 NAME = NAMESPACE = "gpu-admission"
 
 

@@ -38,6 +38,8 @@ CLAIMS = {
 _GPU_RESOURCE = re.compile(r"nvidia\.com/(gpu|gpu\.shared|mig-.*)|nvshare\.com/gpu")
 _LAYER_RESOURCE = re.compile(r"nvidia\.com/gpu(mem|cores)|volcano\.sh/vgpu-.*|aliyun\.com/gpu-mem")
 _MARKS = ("gpu-admission/mutated", "gpu-admission/changes", "kubernetes.io/limit-ranger")  # records of changes
+_LAUNCHER = "/.gpu-admission/launch"
+_EVICTABLE = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 _TOKEN = "kube-api-access-"  # the API server's own volume, with a random suffix
 
 _PARTS = [part for rule in RULES for part in rule.writes]
@@ -104,8 +106,12 @@ def _places(pod):
         (None, field, key): value
         for field in ("labels", "annotations")
         for key, value in pod["metadata"].get(field, {}).items()
-        if key not in _MARKS
+        if key not in (*_MARKS, _EVICTABLE)
     }
+    # Only our own volumes may be added to the list, since the autoscaler then discards their data.
+    evictable = set(pod["metadata"].get("annotations", {}).get(_EVICTABLE, "").split(",")) - {""}
+    ours = {mount["name"] for each in containers(pod) if each["image"] == PROBE_IMAGE for mount in each["volumeMounts"]}
+    places[None, "annotations", _EVICTABLE] = evictable - ours
     holders = {None: spec}
     for field in ("initContainers", "containers"):
         for container in spec.pop(field, ()):
@@ -239,20 +245,36 @@ def _holds(expression, labels):
     return {"In": listed, "NotIn": not listed, "Exists": present, "DoesNotExist": not present}[expression["operator"]]
 
 
-def probe_faults(pod):
+def probe_faults(pod, *, may_hold_devices):
     """What about our init container could fail a healthy pod, at its start or at a kubelet restart."""
     theirs = [each for each in containers(pod) if each["image"] != PROBE_IMAGE]
     for probe in (each for each in containers(pod) if each["image"] == PROBE_IMAGE):
+        holds_a_device = any("/" in name for name in _stated(probe, "limits"))
         if "--deliver-only" in probe["args"]:
-            if any("/" in name for name in _stated(probe, "limits")) or "claims" in probe["resources"]:
+            if holds_a_device or "claims" in probe["resources"]:
                 yield "the delivering container holds a device"
             continue
+        if holds_a_device and not may_hold_devices:
+            yield "the probe holds a device plugin's resource"
         is_sure = _asks(probe, _GPU_RESOURCE) or ["gpu.nvidia.com"] in _claimed(probe)
         if "warn" not in probe["args"] and not (is_sure and _has_gpu(pod, probe)):
             yield "the probe can fail the pod without having a GPU"
-        twins = [each for each in theirs if each["resources"] == probe["resources"]]
+        twins = [each for each in theirs if _gpus_asked(each) == _gpus_asked(probe)]
         if not any(_identity(twin).items() <= _identity(probe).items() for twin in twins):
             yield "the probe runs as another user than its GPU container"
+    for container in theirs:
+        words = [*container.get("command", ()), *(each["name"] for each in container.get("env", ()))]
+        if "GPU_ADMISSION_HOOK" in words or _LAUNCHER in words:
+            if "postStart" in container.get("lifecycle", {}):
+                yield "a postStart hook would not find its workload"
+            if words.count(_LAUNCHER) > 1:
+                yield "a command is wrapped twice"
+            if pod["spec"].get("runtimeClassName") == "sandbox":
+                yield "the probe is delivered under another runtime"
+
+
+def _gpus_asked(container):
+    return set(filter(is_gpu_resource, _devices(container))), container["resources"].get("claims")
 
 
 def _identity(container):

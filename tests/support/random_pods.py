@@ -16,6 +16,7 @@ _SIZES = {  # each smallest first
 }
 _RESTRICTED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 _CONFINED = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+_TRUE = {"exec": {"command": ["true"]}}
 _FROM_ANNOTATION = {"fieldRef": {"fieldPath": "metadata.annotations['gpus']"}}
 _CLAIM_USES = (
     *({"name": name} for name in ("gpu", "gpu", "nic", "unseen", "both", "either")),
@@ -44,6 +45,7 @@ class RandomPods:
         self._claims = claims  # without DRA, the API server shows claims to webhooks and then drops them
         self._restricted = kind == "restricted"
         self._sized = kind == "quota"
+        self._smallest = 3 if kind == "high-minimum" else 0
 
     def pod(self):
         names = self._random.sample(_NAMES, self._pick((1, 1, 2, 2, 3, 4, 5)))
@@ -59,7 +61,8 @@ class RandomPods:
             if self._chance(0.5):
                 container["restartPolicy"] = "Always"
             else:
-                container.pop("livenessProbe", None)
+                for field in ("livenessProbe", "startupProbe", "lifecycle"):
+                    container.pop(field, None)
         spec = {"initContainers": containers[:split], "containers": containers[split:], **self._pod_fields()}
         spec["volumes"] = [self._volume(name) for name in volumes]
         claims = {claim["name"] for each in containers for claim in each["resources"].get("claims", ())}
@@ -106,20 +109,28 @@ class RandomPods:
         paths = self._random.sample(_PATHS, len(mounted))
         container["volumeMounts"] = [{"name": n, "mountPath": path} for n, path in zip(mounted, paths, strict=True)]
         return container | self._fields(
-            command=(0.7, ["train"], ["sh", "-c", "--", "train"], ["python", "-m", "webhook.probe"]),
+            command=(
+                0.7,
+                ["train"],
+                ["sh", "-c", "--", "train"],
+                ["python", "-m", "webhook.probe"],
+                ["/tekton/bin/entrypoint"],
+            ),
             args=(0.1, ["--fast"], [f"--gpus=$({DEVICES})"]),
             envFrom=(
                 0.12,
                 *([{"configMapRef": {"name": n}, "prefix": p}] for n in ("all", "other") for p in ("", "X_")),
             ),
-            livenessProbe=(0.1, {"exec": {"command": ["true"]}}),
+            livenessProbe=(0.1, _TRUE, _TRUE | {"failureThreshold": 1}),
+            startupProbe=(0.06, _TRUE, {"tcpSocket": {"port": 80}, "failureThreshold": 30}),
+            lifecycle=(0.06, {"postStart": _TRUE}, {"preStop": _TRUE}),
             terminationMessagePath=(0.05, "/tmp/last-words"),
         )
 
     def _resources(self, guaranteed):
         limits, requests = {}, {}
         for name, sizes in _SIZES.items():
-            low, high = sorted(self._random.choices(sizes, k=2), key=sizes.index)
+            low, high = sorted(self._random.choices(sizes[self._smallest :] or sizes, k=2), key=sizes.index)
             essential = name != "ephemeral-storage"
             if essential and guaranteed:
                 limits[name] = high
@@ -163,6 +174,7 @@ class RandomPods:
             *({"name": CAPABILITIES, **self._pick([*capabilities, indirect])} for _ in range(2)),
             *({"name": "MODE", "value": value} for value in ("a", "b")),
             {"name": "CUDA_VISIBLE_DEVICES", "value": self._pick(("0", "3", ""))},
+            {"name": "DISPLAY", "value": ":0"},
             {"name": "LD_AUDIT", "value": "/opt/tracer.so"},
             {"name": "GPUS", "value": self._pick(("1", f"$({DEVICES})"))},
         ]
@@ -198,12 +210,13 @@ class RandomPods:
 
     def _annotations(self):
         chosen = self._fields(
-            probe=(0.35, "inline", "inline", "inline", "init", "none", "sideways"),
+            probe=(0.25, "auto", "inline", "init", "init", "none", "sideways"),
             watch=(0.2, "true"),
             skip=(0.15, *_RULES, "probe, tolerations"),
             changes=(0.03, "{", '{"changes": [{"field": "runtimeClassName"}, 7]}'),
         )
-        return {f"gpu-admission/{key}": value for key, value in chosen.items()}
+        evictable = {"cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": (0.08, "data", "scratch,data")}
+        return {f"gpu-admission/{key}": value for key, value in chosen.items()} | self._fields(**evictable)
 
     def _secure(self, spec, containers):
         users = ({"runAsUser": 1234}, {"runAsUser": 4321, "runAsGroup": 44}, {"runAsGroup": 0})

@@ -77,7 +77,7 @@ STUCK_PODS = _LiveGauge(
 BREAKER_OPEN = _LiveGauge(
     "gpu_admission_probe_breaker_open",
     "1 while new pods in a namespace get no probe, because it could not start there. Every replica reports them all.",
-    ["namespace"],
+    ["pod_namespace"],
 )
 STRANDED_PODS = Gauge(
     "gpu_admission_stranded_pods",
