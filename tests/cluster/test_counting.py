@@ -11,13 +11,14 @@ import pytest
 from tests.support.chart import NAME, NAMESPACE, registered, render, route_service_to_loopback
 from tests.support.control_plane import ControlPlane, stored
 from tests.support.pods import container, gpu_pod, pod
-from tests.support.probe_statuses import GPU, probe_ended, watch_failed
+from tests.support.probe_statuses import GPU, inline_ended, probe_ended, stamp, watch_failed
 from tests.support.waiting import wait_for
 from tests.support.webhook import Webhook
 from webhook.probe.causes import CAUSES
 
 FLOOD = int(os.environ.get("FLOOD", "60"))
 RIGHTS = ("ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding", "Lease")
+INIT = {"gpu-admission/probe": "init"}
 ENFORCE = {"gpu-admission/mode": "enforce"}
 
 
@@ -80,8 +81,17 @@ def controller(cluster, namespace, kind):
     return stored(cluster.create(owned(middle, stored(cluster.create(top, namespace))), namespace))
 
 
+def scheduled(cluster, namespace, manifest):
+    """Bound after admission: in a pod that is pinned to a node with no GPU, the probe would only warn."""
+    node = manifest["spec"].pop("nodeName")
+    created = stored(cluster.create(manifest, namespace))
+    binding = {"metadata": {"name": created["metadata"]["name"]}, "target": {"name": node}}
+    stored(cluster.api.post(f"{cluster.path(created)}/binding", json=binding))
+    return created
+
+
 def run(cluster, namespace, manifest, code="hardware-error", **how):
-    return cluster.patch(stored(cluster.create(manifest, namespace)), probe_ended(code, **how), "status")
+    return cluster.patch(scheduled(cluster, namespace, manifest), inline_ended(code, **how), "status")
 
 
 def wait_until_counted(cluster, replicas):
@@ -110,7 +120,7 @@ def test_the_owner_and_fix_are_ours_whatever_the_pod_says(cluster, namespace, no
     status["status"]["initContainerStatuses"][0]["state"]["terminated"]["message"] = (
         "gpu-admission probe: verdict=failed code=stub-library owner=node\nfix: cordon it\ngpu: cordon it"
     )
-    cluster.patch(stored(cluster.create(gpu_pod(nodeName=node), namespace)), status, "status")
+    cluster.patch(stored(cluster.create(gpu_pod(nodeName=node, annotations=INIT), namespace)), status, "status")
     (event,) = wait_for(lambda: events(cluster, namespace, "Pod"))
     assert "owner: pod" in event["message"]
     assert event["message"].endswith(CAUSES["stub-library"].fix)
@@ -130,7 +140,7 @@ def test_only_a_gpu_pod_in_a_namespace_that_opted_in_is_heard(cluster, replicas,
     later = cluster.namespace()
     no_gpu = stored(cluster.create(copy(resources={}), later))
     cluster.patch({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": later}}, label)
-    cluster.patch(no_gpu, probe_ended("hardware-error"), "status")
+    cluster.patch(no_gpu, inline_ended("hardware-error"), "status")
     wait_until_counted(cluster, replicas)
     assert total(replicas, "probe_failures_total", node=node) == 0
     assert events(cluster, outside, "Pod") == events(cluster, later, "Pod") == []
@@ -138,11 +148,12 @@ def test_only_a_gpu_pod_in_a_namespace_that_opted_in_is_heard(cluster, replicas,
 
 def test_a_crash_loop_counts_once_and_costs_its_back_off_too(cluster, replicas, namespace, node):
     now, two_gpus = datetime.now(UTC), pod(container(gpus=2), name="looping", nodeName=node)
-    looping = run(cluster, namespace, two_gpus, phase="Pending", at=now - timedelta(seconds=30))
-    cluster.patch(looping, probe_ended("hardware-error", phase="Pending", at=now, restarts=1), "status")
+    looping = run(cluster, namespace, two_gpus, is_retried=True, at=now - timedelta(seconds=30))
+    cluster.patch(looping, inline_ended("hardware-error", is_retried=True, at=now, restarts=1), "status")
     cluster.patch(looping, {"metadata": {"labels": {"changed": "again"}}})
-    run(cluster, namespace, gpu_pod(name="warned", nodeName=node), phase="Pending", exit_code=0)
-    run(cluster, namespace, gpu_pod(name="well", nodeName=node), "gpu-ready", phase="Pending")
+    for name, code in ("warned", "hardware-error"), ("well", "gpu-ready"):
+        created = stored(cluster.create(gpu_pod(name=name, nodeName=node, annotations=INIT), namespace))
+        cluster.patch(created, probe_ended(code, phase="Pending", exit_code=0), "status")
     wait_until_counted(cluster, replicas)
     verdicts = [total(replicas, "probes_total", pod_namespace=namespace, verdict=it) for it in ("failed", "passed")]
     assert verdicts == [2, 1]
@@ -150,6 +161,26 @@ def test_a_crash_loop_counts_once_and_costs_its_back_off_too(cluster, replicas, 
     wait_for(lambda: [it.metric("stuck_pods", node=node, code="hardware-error") for it in replicas] == [1, 1])
     cluster.delete(looping)
     wait_for(lambda: total(replicas, "stuck_pods", node=node) == 0)
+
+
+def test_a_workload_counts_as_started_unless_its_probe_then_fails(cluster, replicas, namespace, node):
+    running = {"name": "app", "state": {"running": {"startedAt": stamp(datetime.now(UTC))}}}
+    failing, _ = (
+        cluster.patch(
+            stored(cluster.create(gpu_pod(name=name, nodeName=node), namespace)),
+            {"status": {"phase": "Running", "containerStatuses": [running]}},
+            "status",
+        )
+        for name in ("failing", "well")
+    )
+    cluster.patch(failing, inline_ended("hardware-error", seconds=0), "status")
+
+    def verdicts():
+        return [total(replicas, "probes_total", pod_namespace=namespace, verdict=it) for it in ("failed", "started")]
+
+    wait_for(lambda: verdicts()[1], 60)
+    wait_until_counted(cluster, replicas)
+    assert verdicts() == [1, 1]
 
 
 def test_a_lost_gpu_is_reported_once_and_only_from_the_pods_own_namespace(cluster, replicas, namespace, node):
@@ -176,8 +207,8 @@ def test_a_flood_is_counted_in_full_and_is_one_event_on_each_owner(cluster, repl
     replica_set = controller(cluster, namespace, "Deployment")
     manifests = [owned(gpu_pod(name=f"p{number}", nodeName=node), replica_set) for number in range(FLOOD)]
     with ThreadPoolExecutor(8) as pool:
-        pods = list(pool.map(lambda it: stored(cluster.create(it, namespace)), manifests))
-        list(pool.map(lambda it: cluster.patch(it, probe_ended("hardware-error"), "status"), pods))
+        pods = list(pool.map(lambda it: scheduled(cluster, namespace, it), manifests))
+        list(pool.map(lambda it: cluster.patch(it, inline_ended("hardware-error"), "status"), pods))
     wait_until_counted(cluster, replicas)
     assert total(replicas, "probe_failures_total", node=node) == FLOOD
     assert total(replicas, "gpu_seconds_lost_total", node=node) == 10 * FLOOD
@@ -187,15 +218,15 @@ def test_a_flood_is_counted_in_full_and_is_one_event_on_each_owner(cluster, repl
 
 
 def test_restarted_replicas_count_what_they_missed_and_nothing_twice(cluster, replicas, namespace, node):
-    counted = run(cluster, namespace, gpu_pod(name="counted", nodeName=node), phase="Pending")
+    counted = run(cluster, namespace, gpu_pod(name="counted", nodeName=node), is_retried=True)
     missed = stored(cluster.create(gpu_pod(name="missed", nodeName=node), namespace))
     wait_until_counted(cluster, replicas)
     assert total(replicas, "probe_failures_total", node=node) == 1
     for replica in replicas:
         replica.daemon.kill()
     time.sleep(1)  # a pod's times are whole seconds
-    cluster.patch(counted, probe_ended("hardware-error", phase="Pending", restarts=1), "status")
-    cluster.patch(missed, probe_ended("gpu-lost"), "status")
+    cluster.patch(counted, inline_ended("hardware-error", is_retried=True, restarts=1), "status")
+    cluster.patch(missed, inline_ended("gpu-lost"), "status")
     for replica in replicas:
         replica.start(until="/healthz")  # the registration trusts only the first
     wait_until_counted(cluster, replicas)

@@ -10,6 +10,8 @@ def test_the_demo_shows_every_patch_in_the_enforcing_namespace_alone(kubernetes_
     added = "\n".join(line for line in enforcing.splitlines() if line.startswith("  +"))
     for patch in ("runtimeClassName: nvidia", "key: nvidia.com/gpu", "value: void", "CAPABILITIES", "cuda-probe"):
         assert patch in added
+    assert "--deliver-only" in added, "by default our init container holds no GPU"
+    assert "/.gpu-admission/launch" in added
     assert "-  - {name: NVIDIA_VISIBLE_DEVICES, value: all}" in enforcing
     assert "gpu-admission (audit)" in rest
     assert rest.count("stored unchanged") == 6

@@ -103,6 +103,16 @@ def test_a_node_is_followed_as_it_comes_changes_loses_its_gpus_and_goes(cluster,
     assert not watcher.facts.nodes
 
 
+def test_a_limit_ranges_minimum_is_followed(cluster, watch):
+    watcher, namespace = watch(), cluster.namespace()
+    limits = [{"type": "Container", "min": {"memory": "1Gi"}}, {"type": "Pod", "min": {"memory": "2Gi"}}]
+    created = create(cluster, "v1", "LimitRange", namespace, spec={"limits": limits})
+    (seen,) = wait_for(lambda: watcher.facts.limit_ranges.get(namespace))
+    assert seen.least == {"memory": "1Gi"}
+    cluster.delete(created)
+    wait_for(lambda: namespace not in watcher.facts.limit_ranges)
+
+
 def test_a_heartbeat_publishes_nothing(cluster):
     node = cluster.node(resources=GPU)
     published = []
@@ -157,11 +167,11 @@ def test_claims_are_read_in_whichever_version_is_served(cluster, version, tmp_pa
         stack.callback(watcher.stop)
         watcher.start()
         wait_for(lambda: watcher.synced)
-        assert watcher.facts.claims[namespace, name_of(claim)] == {"gpu.nvidia.com"}
+        assert watcher.facts.claims[namespace, name_of(claim)] == {"gpu": {"gpu.nvidia.com"}}
 
         template = create(cluster, group, "ResourceClaimTemplate", namespace, spec={"spec": spec})
         classes = wait_for(lambda: watcher.facts.claim_templates.get((namespace, name_of(template))))
-        assert classes == {"gpu.nvidia.com"}
+        assert classes == {"gpu": {"gpu.nvidia.com"}}
         cluster.delete(claim)
         wait_for(lambda: (namespace, name_of(claim)) not in watcher.facts.claims)
 
@@ -280,6 +290,6 @@ def test_stop_ends_the_threads_without_waiting_for_their_watches(watch):
     before = set(threading.enumerate())
     watcher = watch()
     threads = [t for t in set(threading.enumerate()) - before if t.name.startswith("watch-")]
-    assert len(threads) == 6
+    assert len(threads) == 7
     watcher.stop()
     wait_for(lambda: not any(thread.is_alive() for thread in threads))

@@ -30,7 +30,7 @@ def test_the_sidecars_get_no_gpu_and_the_probe_is_still_first(cluster, webhook, 
     with registered(cluster, webhook, failurePolicy="Fail"), neighbour(cluster, webhook, name, add_sidecars):
         result = stored(cluster.create(gpu_pod(), cluster.namespace(ENFORCE)))
     (probe, mesh), (logger, app) = result["spec"]["initContainers"], result["spec"]["containers"]
-    assert (probe["name"], probe["resources"]) == ("cuda-probe", app["resources"])
+    assert (probe["name"], probe["resources"]) == ("cuda-probe", {})
     assert env_of(mesh) == env_of(logger) == {"NVIDIA_VISIBLE_DEVICES": "void"}
     assert list(nvidia_env_of(app)) == ["NVIDIA_DRIVER_CAPABILITIES"]
     assert result["spec"]["runtimeClassName"] == "nvidia"
@@ -87,8 +87,8 @@ def test_always_pull_images_and_a_later_resize(webhook, kubernetes_programs, tmp
     ):
         spec = stored(cluster.create(gpu_pod(), cluster.namespace(ENFORCE)))["spec"]
     (probe,), (app,) = spec["initContainers"], spec["containers"]
-    assert (probe["imagePullPolicy"], probe["resources"]["requests"]["cpu"]) == ("Always", "2")
-    assert probe["resources"] == app["resources"]
+    assert (probe["imagePullPolicy"], probe["resources"]["requests"]["cpu"]) == ("Always", "500m")
+    assert app["resources"]["requests"]["cpu"] == "2"
 
 
 def test_what_a_neighbour_adds_to_the_probe_stays_unless_it_steers_gpus(cluster, webhook):
@@ -106,7 +106,9 @@ def test_what_a_neighbour_adds_to_the_probe_stays_unless_it_steers_gpus(cluster,
         probe |= {"restartPolicy": "Always", "startupProbe": {"exec": {"command": ["true"]}}}
 
     with registered(cluster, webhook, failurePolicy="Fail"), neighbour(cluster, webhook, AFTER_OURS, edit):
-        result = stored(cluster.create(gpu_pod(), cluster.namespace(ENFORCE)))
+        result = stored(
+            cluster.create(gpu_pod(annotations={"gpu-admission/probe": "init"}), cluster.namespace(ENFORCE))
+        )
     (probe,) = result["spec"]["initContainers"]
     assert probe["image"].startswith("mirror.example/")
     assert list(env_of(probe)) == ["NODE_NAME", "NVIDIA_DRIVER_CAPABILITIES", "PROXY"]

@@ -15,10 +15,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.chart import CHART, one, registered, render
 from tests.support.control_plane import stored
 from tests.support.pods import container, gpu_pod, pod, review, runtime_class
-from tests.support.probe_statuses import probe_ended, watch_failed
+from tests.support.probe_statuses import inline_ended, probe_ended, watch_failed
 from tests.support.processes import Daemon, free_ports
 from tests.support.waiting import wait_for
-from tests.support.webhook import COMMAND, Webhook
+from tests.support.webhook import COMMAND, Webhook, scrape, token_in
 
 GPU, MODE, TRIALS = "nvidia.com/gpu", "gpu-admission/mode", "trials"
 IN_THE_BACKGROUND = ("Event reasons", "marks on an Event", "metrics")  # these headings fill up over time
@@ -62,8 +62,9 @@ class _Tour:
 
         config = yaml.safe_load((folder / "config.yaml").read_text())
         self.server = running.enter_context(Webhook(cluster.directory / "webhook", self.kubeconfig, config=config))
-        (port,) = free_ports(1)
+        port, self.healer_secure_port = free_ports(2)
         flags = [f"--config={self.server.config_file}", self.kubeconfig, "-n", TRIALS, f"--metrics-port={port}"]
+        flags.append(f"--secure-metrics-port={self.healer_secure_port}")
         self.healer = Daemon([*COMMAND, "heal", *flags], cluster.directory / "healer.log")
         running.callback(self.healer.kill)
         self.healer_status = running.enter_context(httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False))
@@ -73,7 +74,12 @@ class _Tour:
         cluster = self.cluster
         for node in "sound", "full":
             self._stage("init", node, probe_ended("hardware-error", phase="Pending" if node == "full" else "Failed"))
-        self._stage("inline", "protected", _ended("hardware-error", "train", "Running"), self._under_a_budget())
+        self._stage(
+            "inline",
+            "protected",
+            inline_ended("hardware-error", is_retried=True, container="train"),
+            self._under_a_budget(),
+        )
         self._stage("inline", "elsewhere", _ended("build-no-kernels", "train", "Succeeded", as_warning=True))
         self._stage("init-plain", "elsewhere", {"status": _REFUSED})
         unpullable = {"name": "cuda-probe", "state": {"waiting": {"reason": "ErrImagePull"}}}
@@ -99,8 +105,8 @@ class _Tour:
             self.seen.add("Event reasons", event["reason"])
             self.seen.add("marks on an Event", *metadata.get("annotations", ()))
             self.seen.add("marks on an Event", *(f"{name}={value}" for name, value in metadata["labels"].items()))
-        for status in self.server.status, self.healer_status:
-            self._note_metrics(status.get("/metrics").text)
+        for port in self.server.secure_port, self.healer_secure_port:
+            self._note_metrics(scrape(port, token_in(self.cluster.kubeconfig)).text)
         if "GpuHeld" in self.seen.get("Event reasons", ()) and len(self.held) == 3:
             mended = _ended("gpu-ready", "trial", "Succeeded", restarts=2)
             self.cluster.patch(self.held.pop(), mended, "status")

@@ -110,7 +110,8 @@ def _places(pod):
     }
     # Only our own volumes may be added to the list, since the autoscaler then discards their data.
     evictable = set(pod["metadata"].get("annotations", {}).get(_EVICTABLE, "").split(",")) - {""}
-    ours = {mount["name"] for each in containers(pod) if each["image"] == PROBE_IMAGE for mount in each["volumeMounts"]}
+    probes = (each for each in containers(pod) if each["image"] == PROBE_IMAGE)
+    ours = {mount["name"] for each in probes for mount in each.get("volumeMounts", ())}
     places[None, "annotations", _EVICTABLE] = evictable - ours
     holders = {None: spec}
     for field in ("initContainers", "containers"):

@@ -25,9 +25,9 @@ def probe_ended(code, *, phase="Failed", seconds=10, at=None, exit_code=None, re
     return {"status": {"phase": phase, "initContainerStatuses": [status], **started}}
 
 
-def inline_ended(code, *, is_retried=False, **options):
-    """The same for a probe inside the container `app`, where the default placement puts it."""
-    status = probe_ended(code, phase="Pending" if is_retried else "Failed", container="app", **options)["status"]
+def inline_ended(code, *, is_retried=False, container="app", **options):
+    """The same for a probe inside the workload's container, where the default placement puts it."""
+    status = probe_ended(code, phase="Pending" if is_retried else "Failed", container=container, **options)["status"]
     status["containerStatuses"] = status.pop("initContainerStatuses")
     return {"status": status | ({"phase": "Running"} if is_retried else {})}
 

@@ -11,7 +11,7 @@ MISTAKES = {
         "3: overrides[0].auditOnly: unknown key; it belongs at the top"
     ),
     "sharedMemory: mont": '1: sharedMemory: must be warn | mount, not the text "mont"; did you mean "mount"?',
-    "probe: {placement: off}": "1: probe.placement: must be init | inline | none, not the boolean off",
+    "probe: {placement: off}": "1: probe.placement: must be auto | init | inline | none, not the boolean off",
     "driverCapabilities:\n- compute\n- vidoe": "3: driverCapabilities[1]: must be compute | ",
     "deny: [privileged-gpu]": (
         '1: deny[0]: unknown finding code "privileged-gpu"; did you mean "privileged-gpu-container"?'

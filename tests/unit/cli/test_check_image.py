@@ -160,7 +160,7 @@ def test_a_damaged_archive_exits_2_but_a_damaged_library_cannot_be_told(saved):
 
 def test_text_from_the_image_and_the_arguments_stays_text(saved):
     text = "\x1b[2J\n::error::"
-    image = saved(python_image(), torch(), Cmd=["ffmpeg", text])
+    image = saved(python_image(), torch(), {f"usr/bin/{text}": builds.ELF}, Cmd=[text])
     for result in run(image, "--gpu=H100"), run(image, f"--gpu={text}"), run(text, "--gpu=H100"):
         assert r"\x1b[2J\n::error::" in result.output
         assert "\x1b" not in result.output

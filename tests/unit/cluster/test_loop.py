@@ -100,7 +100,7 @@ class BuggyApi:
         self.calls.put(path)
         raise KeyError("a bug")
 
-    pages = get
+    list = get
 
 
 @pytest.mark.parametrize(
