@@ -9,7 +9,7 @@ import subprocess
 import pytest
 import yaml
 
-from tests.support.chart import CHART, NAME, NAMESPACE, FIRST_CHART, one, render
+from tests.support.chart import CHART, FIRST_CHART, NAME, NAMESPACE, one, render
 from tests.support.control_plane import stored
 from tests.support.pods import ROOT
 from tests.support.tools import tool

@@ -28,7 +28,7 @@ PODS = int(os.environ.get("PODS", "300"))
 SEED = os.environ.get("SEED", "1")
 
 DRA = (1, 34)  # the first version that serves resource.k8s.io/v1
-KINDS = ("plain", "restricted", "quota", "limits", "high-minimum", "gpu-limits")
+KINDS = ("plain", "restricted", "quota", "limits", "high-minimum", "gpu-limits", "gpu-ratio")
 POLICIES = {
     "warn": {},
     "allow": {"unrequestedGpus": "allow", "sharedMemory": "mount"},
@@ -74,6 +74,7 @@ LIMITS = {
         }
     ],
     "gpu-limits": [{"type": "Container", "max": {"nvidia.com/gpu": "2"}}],  # the maximum is also the default
+    "gpu-ratio": [{"type": "Container", "maxLimitRequestRatio": {"nvidia.com/gpu": "1"}}],
 }
 EDITED = {"neighbour": "edits"}
 UNKNOWN = {"fromTheFuture": {"kept": [1, None, "~/"]}}
@@ -129,9 +130,8 @@ def twin_namespaces(cluster, webhook, nvidia_class):
         add_namespace(cluster, kind, f"harm-{kind}", {})
         for policy in POLICIES:
             add_namespace(cluster, kind, last := f"harm-{kind}-{policy}", {"gpu-admission/mode": "enforce"})
-    large = pod(container(gpus=1, resources={"limits": {"memory": "1Gi"}}))
-    with_minimum = review(large, namespace=f"harm-high-minimum-{policy}")
-    wait_for(lambda: b"256Mi" in b64decode(webhook.ask(with_minimum)["patch"]), what="the last LimitRange's minimum")
+    asking = review(pod(container(gpus=1)), namespace=last)
+    wait_for(lambda: "probe-gpu-by-default" in str(webhook.ask(asking)), what="the last LimitRange")
     if cluster.version >= DRA:
         claims = [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]
         claiming = pod(container(resources={"claims": [{"name": "gpu"}]}), resourceClaims=claims)
@@ -166,12 +166,7 @@ class Trial:
         for kind in ("requests", "limits"):
             assert harm.effective(after, kind) == harm.effective(authored, kind), f"the effective {kind} changed"
         assert not list(harm.unaccounted(originals, after, self._reports(originals[0]))), "unreported changes"
-        if "probe-gpu-by-default" in response.headers.get("warning", ""):
-            # One call cannot see the LimitRange: it adds the delivery, and the reinvocation withdraws it.
-            again = stored(self.cluster.create(after, self.within, dry_run=True))
-            assert again["spec"] == after["spec"], "a second admission changed it"
-        else:
-            assert self._patch(after) == [], "a second pass changed it"
+        assert self._patch(after) == [], "a second pass changed it"
         self._check_reach(originals, after)
         # A stale copy may rightly lose a toleration of ours, so only nodes that its author's pod can use count.
         lost = set.intersection(*map(harm.possible_nodes, originals)) - harm.possible_nodes(after)
@@ -260,7 +255,7 @@ def test_a_pod_that_is_accepted_without_the_webhook_is_not_harmed_by_it(cluster,
     print(f"SEED={SEED}, Kubernetes {cluster.version}:", {kind: dict(count) for kind, count in counts.items()})
     assert sum(count["harmed"] for count in counts.values()) == 0, "the output above has each pod"
     for kind, count in counts.items():  # or the pods prove little
-        assert count["patched"] > count["pods"] / 4, kind
+        assert count["patched"] > count["pods"] / (20 if kind == "gpu-ratio" else 4), kind
         assert count["copied"] > 0, kind
     assert sum(count["pooled"] for count in counts.values()) > 0, "no pod got the class that has a selector"
     assert sum(count["in a pool"] for count in counts.values()) > 0, "no pod was in a node pool"

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from tests.released import RELEASES
-from tests.support.chart import CHART, NAME, FIRST_CHART, render
+from tests.support.chart import CHART, FIRST_CHART, NAME, render
 from tests.support.control_plane import stored
 from tests.support.pods import gpu_pod
 from tests.support.release import REGISTRATION, Release

@@ -128,11 +128,12 @@ def test_a_broken_gpu_stops_an_entrypoint_that_can_be_hooked_and_the_others_are_
         return {each["involvedObject"]["name"] for each in events if each["reason"] == "GpuProbeFailed"}
 
     wait_for(lambda: pods_with_our_event() == {"binary-inline", "script-inline"}, what="the Events", interval=0.5)
-    for name, code in ("script-inline", "hardware-error"), ("static-inline", "probe-hook-not-run"):
+    # The static one has ended, so nobody can ask it whether the hook ran.
+    for name, code in ("script-inline", "hardware-error"), ("static-inline", "probe-hook-unknown"):
         assert code in [each["code"] for each in findings(node, "doctor", name, "-n", namespace)]
     assert {(each["owner"], each["code"]) for each in findings(node, "audit", "-n", namespace)} == {
         ("Pod/binary-inline", "probes-failed"),
         ("Pod/script-inline", "probes-failed"),
-        ("Pod/static-inline", "probe-hook-not-run"),
-        ("Pod/musl-inline", "probe-hook-not-run"),
+        ("Pod/static-inline", "probes-silent"),
+        ("Pod/musl-inline", "probes-silent"),
     }

@@ -33,7 +33,8 @@ def redacted(text: str, containers: Iterable[ContainerSpec]) -> str:
     text = _IN_OLD_VERDICTS.sub(lambda found: "".join(filter(None, found.groups())) + HIDDEN, text)
     for container in containers if text else ():
         values = list(_values_of(container))
-        for prefix in {prefix for value in values for prefix in _BEFORE_REFERENCE.findall(value) if prefix in text}:
+        # Joined, since an option and its reference are often two words.
+        for prefix in {prefix for prefix in _BEFORE_REFERENCE.findall(" ".join(values)) if prefix in text}:
             text = re.sub(rf"""(?<!\w){re.escape(prefix)}[^\s"']+""", prefix.replace("\\", r"\\") + HIDDEN, text)
         secrets = {part for value in values for part in _parts_of(value) if len(part) >= _SHORTEST and part in text}
         for secret in sorted(secrets - {container["name"]}, key=len, reverse=True):

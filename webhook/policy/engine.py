@@ -25,7 +25,7 @@ from webhook.policy.pod import Json, annotations_of
 from webhook.policy.pools import pool_of
 from webhook.policy.rules import RULE_NAMES, RULES, VISIBLE_DEVICES_RULE
 from webhook.policy.rules.probe.container import has_a_default_device
-from webhook.policy.rules.probe.delivery import evictable_volumes
+from webhook.policy.rules.probe.delivery import evictable_volumes, orphaned_launchers
 from webhook.policy.shape import MOST_CONTAINERS, InvalidPodError, TooManyContainersError, check_shape
 
 if TYPE_CHECKING:
@@ -124,6 +124,7 @@ class _Review(NamedTuple):
             if unconfirmed := unconfirmed_device_lists(leftovers, draft.editor.changes):
                 leftovers |= dict.fromkeys(unconfirmed)
                 draft = self._run_rules(leftovers, options)
+            leftovers |= orphaned_launchers(draft.editor.spec)
             # In a copy that has changed pools, the old pool's probe image must not pass for a mirror of the new one's.
             has_moved = bool(self.config.pools) and marks.recorded_pool(pod) != draft.pool
             trust_code = policy.pod_overrides and not has_moved

@@ -1,31 +1,30 @@
-# That launcher keeps its files even in a copy that turns the probe off.
+# A copy that loses the probe's files loses that launcher too, wherever another webhook has put it.
 rules: [probe]
 pod:
-  metadata: {name: pod, annotations: {gpu-admission/probe: none}}
+  metadata: {name: pod, annotations: {gpu-admission/skip: probe}}
   spec:
     containers:
-      - name: train
+      - name: in-a-script
         image: cuda
         resources: {limits: {nvidia.com/gpu: 1}}
-        command: [sh, -c, ". /env; exec '/.gpu-admission/launch' '--timeout' '120' '--' 'train'"]
+        command: [sh, -c, ". /env; exec '/.gpu-admission/launch' '--timeout' '120' '--' 'train' '--' 'x'"]
+        volumeMounts: [{name: cuda-probe-files, mountPath: /.gpu-admission, readOnly: true}]
+      - name: in-args
+        image: cuda
+        command: [/vault/vault-env]
+        args: [/.gpu-admission/launch, --timeout, '120', --on-failure, fail, --, train, '']
+        volumeMounts: [{name: cuda-probe-files, mountPath: /.gpu-admission, readOnly: true}]
+    volumes: [{name: cuda-probe-files, emptyDir: {sizeLimit: 61Mi}}]
 ---
 # Expected. UPDATE_GOLDEN=1 rewrites what follows.
 findings:
-- code: probe-inline
+- code: rule-skipped
   severity: info
-  pointer: /spec/containers/0/command
-  message: nothing checks that the GPU of container "train" works; wrapped its command in the probe
-- code: probe-off
-  severity: info
-  pointer: /spec/containers/0
-  message: the probe's placement is none, so nothing checks the GPU
-- code: probe-delivery
-  severity: info
-  pointer: /spec/containers/0
-  message: the probe's files are not in the pod's images; injected the init container "cuda-probe", which copies them in and asks for no GPU
+  pointer: /metadata/annotations/gpu-admission~1skip
+  message: the annotation gpu-admission/skip turns off probe
 denied: false
 changes:
-- {"field": "initContainers", "now": {"name": "cuda-probe", "args": ["--deliver-only", "--deliver-to", "/.gpu-admission"], "resources": {}}}
-- {"field": "volumes", "now": {"name": "cuda-probe-files", "emptyDir": {"sizeLimit": "61Mi"}}}
-- {"field": "volumes", "now": {"name": "cuda-probe-no-token", "downwardAPI": {"defaultMode": 420, "items": [{"path": "no-token-for-cuda-probe", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}]}}}
-- {"container": "train", "field": "volumeMounts", "now": {"name": "cuda-probe-files", "mountPath": "/.gpu-admission", "readOnly": true}}
+- {"field": "volumes", "was": {"name": "cuda-probe-files", "emptyDir": {"sizeLimit": "61Mi"}}}
+- {"container": "in-a-script", "field": "command", "was": ["sh", "-c", ". /env; exec '/.gpu-admission/launch' '--timeout' '120' '--' 'train' '--' 'x'"], "now": ["sh", "-c", ". /env; exec 'train' '--' 'x'"]}
+- {"container": "in-a-script", "field": "volumeMounts", "was": {"name": "cuda-probe-files", "mountPath": "/.gpu-admission", "readOnly": true}}
+- {"container": "in-args", "field": "volumeMounts", "was": {"name": "cuda-probe-files", "mountPath": "/.gpu-admission", "readOnly": true}}

@@ -20,6 +20,11 @@ pod:
         image: cuda
         env: [{name: NVIDIA_VISIBLE_DEVICES, value: all}, {name: CUDA_VISIBLE_DEVICES, value: '-1'}]
         resources: {limits: {nvidia.com/gpu: 2}}
+      - name: privileged
+        image: cuda
+        env: [{name: NVIDIA_VISIBLE_DEVICES, value: all}, {name: CUDA_VISIBLE_DEVICES, value: '3'}]
+        resources: {limits: {nvidia.com/gpu: 2}}
+        securityContext: {privileged: true}
       - name: referenced
         image: cuda
         env: [{name: NVIDIA_VISIBLE_DEVICES, value: all}, {name: CUDA_VISIBLE_DEVICES, value: '3'}]
@@ -52,17 +57,29 @@ findings:
   severity: warning
   pointer: /spec/containers/3/env/0
   message: container "off-on-purpose" sets NVIDIA_VISIBLE_DEVICES=all, which would expose every GPU on the node instead of the 2 it asked for; removed it
-- code: visible-devices-referenced
+- code: visible-devices-override
   severity: warning
   pointer: /spec/containers/4/env/0
+  message: container "privileged" sets NVIDIA_VISIBLE_DEVICES=all, which would expose every GPU on the node instead of the 2 it asked for; removed it
+- code: visible-devices-referenced
+  severity: warning
+  pointer: /spec/containers/5/env/0
   message: container "referenced" refers to $(CUDA_VISIBLE_DEVICES); left NVIDIA_VISIBLE_DEVICES alone, so it may see GPUs that it did not ask for; read the variable inside the container instead
 - code: cuda-visible-devices-hides
   severity: warning
   pointer: /spec/containers/3/env/1
   message: 'container "off-on-purpose" sets CUDA_VISIBLE_DEVICES="-1", which leaves CUDA 0 of the 2 it asked for; remove it: a container''s GPUs are numbered from 0'
+- code: privileged-gpu-container
+  severity: warning
+  pointer: /spec/containers/4/securityContext/privileged
+  message: container "privileged" is privileged, so it sees every GPU on the node whatever it asks for; grant it single capabilities instead
 - code: cuda-visible-devices-hides
   severity: warning
   pointer: /spec/containers/4/env/1
+  message: 'container "privileged" sets CUDA_VISIBLE_DEVICES="3", which leaves CUDA 0 of the 2 it asked for; remove it: a container''s GPUs are numbered from 0'
+- code: cuda-visible-devices-hides
+  severity: warning
+  pointer: /spec/containers/5/env/1
   message: 'container "referenced" sets CUDA_VISIBLE_DEVICES="3", which leaves CUDA 0 of the 2 it asked for; remove it: a container''s GPUs are numbered from 0'
 denied: false
 changes:
@@ -72,3 +89,4 @@ changes:
 - {"container": "off-on-purpose", "field": "env", "was": {"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}}
 - {"container": "outside", "field": "env", "was": {"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}}
 - {"container": "outside", "field": "env", "was": {"name": "CUDA_VISIBLE_DEVICES", "value": "3"}}
+- {"container": "privileged", "field": "env", "was": {"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}}

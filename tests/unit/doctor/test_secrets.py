@@ -83,3 +83,7 @@ def test_the_program_and_the_words_of_an_error_stay():
     app = container(command=["trainer", "--steps", "1", "--device=cuda"], env={"RUN": "echo failed without driver"})
     text = f"trainer failed: cuda error 1, no driver; the command runs trainer, {FOLLOW}"
     assert redacted(text, [app]) == text
+
+
+def test_a_reference_that_is_a_word_of_its_own_is_hidden():
+    assert SECRET not in redacted(f"unknown: --api-key {SECRET}", [container(args=["--api-key", "$(KEY)"])])

@@ -83,8 +83,8 @@ def test_applying_the_manifest_again_is_restored(case):
 
 def test_every_finding_code_has_a_case():
     shown = {finding["code"] for case in golden.cases() for finding in case.expected["findings"]}
-    # test_engine.py builds the two huge pods, and the third takes a real API server's LimitRange.
-    assert CODES.keys() - shown == {"annotations-full", "too-many-containers", "probe-gpu-by-default"}
+    # test_engine.py builds the two huge pods.
+    assert CODES.keys() - shown == {"annotations-full", "too-many-containers"}
 
 
 def test_every_warning_and_error_has_a_fix():

@@ -16,6 +16,7 @@ from webhook.policy.pod import (
     NO_DEVICES,
     VISIBLE_DEVICES,
     is_gpu_index,
+    is_privileged,
     literal,
     may_import,
     names_devices,
@@ -173,8 +174,10 @@ def _leave_to_allocator(container: Container, context: Context) -> Code | None:
 
 def _cuda_devices_outside_allocation(container: Container) -> str | None:
     """The container's CUDA_VISIBLE_DEVICES, if it was written for the node's GPUs and not for those it is allocated."""
+    if container.gpu_claims or is_privileged(container.spec):  # we do not know how many GPUs it sees
+        return None
     value = literal(variable(container.spec, CUDA_VISIBLE_DEVICES) or {}) or ""
-    count = max(sum(container.gpus.values()), container.gpu_claims, 1)
+    count = max(sum(container.gpus.values()), 1)
     for word in map(str.strip, value.split(",")):
         # Nobody can know beforehand which UUID will be allocated.
         if word.startswith(("GPU-", "MIG-")) or (word.isdigit() and not is_gpu_index(word, count)):
@@ -229,9 +232,11 @@ def _removes_or_voids(change: Change) -> bool:
     return change.now is None or change.now.get("value") == "void"
 
 
-_VARIABLE = variable_part(VISIBLE_DEVICES, REMOVED, VOIDED, HIDDEN, could_be_ours=_removes_or_voids)
-_WRITES = (
-    _VARIABLE._replace(never_put_back=True),
-    variable_part(CUDA_VISIBLE_DEVICES, RENUMBERED, could_be_ours=lambda change: change.now is None),
+_WRITES = tuple(
+    part._replace(never_put_back=True)  # and without the first, the second would hide the container's GPU
+    for part in (
+        variable_part(VISIBLE_DEVICES, REMOVED, VOIDED, HIDDEN, could_be_ours=_removes_or_voids),
+        variable_part(CUDA_VISIBLE_DEVICES, RENUMBERED, could_be_ours=lambda change: change.now is None),
+    )
 )
 RULE = Rule("visible-devices", confine_devices, gpu_pods_only=False, writes=_WRITES)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -24,7 +24,9 @@ _DIRECTORY = "/.gpu-admission"
 DIRECTORY_PATTERN = re.escape(_DIRECTORY) + r"(-\d+)?"
 _OUR_DIRECTORY = re.compile(DIRECTORY_PATTERN)
 _LAUNCHER = re.compile(DIRECTORY_PATTERN + "/launch")
-_LAUNCHER_CALL = re.compile(DIRECTORY_PATTERN + r"/launch\W+--timeout\b")  # quoted or not
+# Our words in another webhook's command. The same text stands between them all: a space, quotes, or a NUL of ours.
+_LAUNCHER_CALL = re.compile(DIRECTORY_PATTERN + r"/launch(?P<gap>\W{1,8}?)--timeout\b.{0,4200}?(?P=gap)--(?P=gap)")
+_COMMAND_FIELDS: tuple[Literal["command", "args"], ...] = ("command", "args")
 _HEALTH_FIELDS: tuple[Literal["livenessProbe", "readinessProbe"], ...] = ("livenessProbe", "readinessProbe")
 
 
@@ -83,8 +85,20 @@ def is_wrapped(container: ContainerSpec) -> bool:
 
 def has_moved_launcher(container: ContainerSpec) -> bool:
     """Whether a later webhook has wrapped our wrapped command, so that the launcher now stands further back."""
-    words = (*(container.get("command") or ()), *(container.get("args") or ()))
-    return _LAUNCHER_CALL.search(" ".join(filter(None, words))) is not None
+    return any(_LAUNCHER_CALL.search(_joined(container.get(field))) for field in _COMMAND_FIELDS)
+
+
+def orphaned_launchers(spec: PodSpec) -> Iterator[tuple[Slot, list[str]]]:
+    """Each command that calls a moved launcher although its container no longer has our files, without that call."""
+    for container in containers_of(spec):
+        for field in _COMMAND_FIELDS:
+            mended, calls = _LAUNCHER_CALL.subn("", _joined(container.get(field)))
+            if calls and not launcher_in(container):
+                yield Slot(container["name"], field), mended.split("\0")
+
+
+def _joined(words: Sequence[str | None] | None) -> str:
+    return "\0".join(word or "" for word in words or ())
 
 
 def evictable_volumes(pod: Pod, spec: PodSpec) -> dict[str, str | None]:

@@ -22,6 +22,7 @@ from webhook.policy.rules.probe import delivery
 from webhook.policy.rules.probe.placement import (
     GPU_BY_DEFAULT,
     WARNS_ONLY,
+    limit_range_demands_a_device,
     no_room_to_run,
     placement_of,
     why_cuda_may_not_matter,
@@ -70,7 +71,7 @@ def inject_probe(pod: Editor, context: Context) -> Iterator[Finding]:
         yield UNREQUESTED.at(target.pointer)
     elif obstacle := no_room_to_run(pod.spec, target):
         yield obstacle
-    elif context.placement == "auto" and context.gpus_by_default:
+    elif context.placement == "auto" and limit_range_demands_a_device(context):
         yield GPU_BY_DEFAULT.at(target.pointer, container=target.name)
     else:
         yield from _inject_probing(pod, target, context)

@@ -82,13 +82,14 @@ def wrap_commands(pod: Editor, context: Context) -> Iterator[Finding]:
         has_layer = any(container.by_layer for container in context.demand.gpu_containers)
         yield (SHARING_LAYER if has_layer else _SECOND_DEVICE).at(context.demand.gpu_containers[0].pointer)
     for container in context.demand.gpu_containers:
-        if delivery.has_moved_launcher(container.spec):
-            continue
         if obstacle := _obstacle(pod.spec, container, context):
             yield obstacle
             continue
         reason = why_cuda_may_not_matter(container) or _why_it_must_start(container)
-        if container.spec.get("command"):
+        if delivery.has_moved_launcher(container.spec):  # wrapping again could make that webhook wrap twice
+            delivery.mount_in(pod, container.name)
+            yield WRAPPED.at(f"{container.pointer}/command", container=container.name)
+        elif container.spec.get("command"):
             delivery.wrap(pod, container.name, context.policy.probe, warn=bool(reason))
             yield WRAPPED.at(f"{container.pointer}/command", container=container.name)
         else:
@@ -96,14 +97,6 @@ def wrap_commands(pod: Editor, context: Context) -> Iterator[Finding]:
             yield HOOKED.at(container.pointer, container=container.name)
         if reason:
             yield WARNS_ONLY.at(container.pointer, container=container.name, reason=reason)
-
-
-def keep_moved_launchers(pod: Editor, context: Context) -> Iterator[Finding]:
-    """A launcher inside another webhook's command is not ours to take out, so it always keeps its files."""
-    for container in context.demand.containers:
-        if delivery.has_moved_launcher(container.spec):
-            delivery.mount_in(pod, container.name)
-            yield WRAPPED.at(f"{container.pointer}/command", container=container.name)
 
 
 def _obstacle(spec: PodSpec, container: Container, context: Context) -> Finding | None:

@@ -10,7 +10,7 @@ from webhook.policy.config import Placement
 from webhook.policy.context import Context
 from webhook.policy.demand import Container
 from webhook.policy.findings import Finding, code
-from webhook.policy.pod import DRIVER_CAPABILITIES, VISIBLE_DEVICES, limit_mib, names_devices, variable
+from webhook.policy.pod import DRIVER_CAPABILITIES, VISIBLE_DEVICES, is_device, limit_mib, names_devices, variable
 from webhook.policy.rules.driver_capabilities import stated_capabilities
 
 if TYPE_CHECKING:
@@ -35,8 +35,8 @@ LOW_STORAGE = code(
 GPU_BY_DEFAULT = code(
     "probe-gpu-by-default",
     "warning",
-    'no probe in container "{container}": the namespace\'s LimitRange would give a GPU or another device to '
-    "our init container",
+    'no probe in container "{container}": the namespace\'s LimitRange names a GPU or another device, '
+    "which our init container must not hold",
     fix="use the placement init",
 )
 WARNS_ONLY = code("probe-warns-only", "info", 'container "{container}" {reason}, so a failed probe only warns')
@@ -87,8 +87,17 @@ def no_room_to_run(spec: PodSpec, container: Container, pod_memory_mib: float | 
     return None
 
 
-def no_way_to_deliver(spec: PodSpec, container: Container, context: Context) -> Finding | None:
+def limit_range_demands_a_device(context: Context) -> bool:
+    """Whether our init container, which is to hold no device, would be given one by default or refused without one."""
     if context.gpus_by_default:
+        return True
+    ranges = (context.facts.limit_ranges or {}).get(context.namespace, ())
+    bounds_a_device = any(is_device(name) for limits in ranges for name in limits.resources)
+    return bounds_a_device and not context.placement == placement_of(context) == "init"
+
+
+def no_way_to_deliver(spec: PodSpec, container: Container, context: Context) -> Finding | None:
+    if limit_range_demands_a_device(context):
         return GPU_BY_DEFAULT.at(container.pointer, container=container.name)
     notes = context.demand.notes
     if "limits" not in notes:
