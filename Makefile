@@ -45,7 +45,7 @@ docs: $(INSTALLED) ## Regenerate docs/codes.md from the source
 	$(BIN)/python -m docs.generate
 
 golden: $(INSTALLED) ## Rewrite the golden files' expectations; read the diff
-	UPDATE_GOLDEN=1 $(BIN)/pytest -q tests/unit/policy/test_golden.py
+	UPDATE_GOLDEN=1 $(BIN)/pytest -q tests/unit/policy/test_golden.py tests/unit/doctor/test_whole_output.py
 
 VERSION = $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' webhook/__init__.py)
 REPO ?= localhost/gpu-admission

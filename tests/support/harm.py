@@ -263,6 +263,10 @@ def probe_faults(pod, *, may_hold_devices):
         twins = [each for each in theirs if _gpus_asked(each) == _gpus_asked(probe)]
         if not any(_identity(twin).items() <= _identity(probe).items() for twin in twins):
             yield "the probe runs as another user than its GPU container"
+    yield from _inline_faults(pod, theirs)
+
+
+def _inline_faults(pod, theirs):
     for container in theirs:
         words = [*container.get("command", ()), *(each["name"] for each in container.get("env", ()))]
         if "GPU_ADMISSION_HOOK" in words or _LAUNCHER in words:
