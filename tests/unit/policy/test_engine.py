@@ -171,7 +171,7 @@ def test_a_command_that_was_wrapped_twice_is_unwrapped_at_once():
 @pytest.mark.parametrize("placement", ["auto", "init"])
 def test_our_container_does_not_stay_privileged(placement):
     config = Config.model_validate({"probe": {"placement": placement}})
-    edited = decide(gpu_pod(), "default", config).pod
+    edited = decide(gpu_pod({}), "default", config).pod
     edited["spec"]["initContainers"][0]["securityContext"]["privileged"] = True
     (probe,) = decide(edited, "default", config).pod["spec"]["initContainers"]
     assert "privileged" not in probe["securityContext"]

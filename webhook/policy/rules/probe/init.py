@@ -63,18 +63,28 @@ _OWN_DRIVER = WARNS_ONLY._replace(
 
 
 def inject_probe(pod: Editor, context: Context) -> Iterator[Finding]:
-    target = max(context.demand.gpu_containers, key=_probe_priority)  # the first, on a tie
-    if placement_of(context) != "init":
-        if context.placement == "none":
-            yield OFF.at(target.pointer)
-    elif not target.asks_for_gpu or (target.unbacked and names_devices(pod.container(target.name))):
-        yield UNREQUESTED.at(target.pointer)
-    elif obstacle := no_room_to_run(pod.spec, target):
-        yield obstacle
-    elif context.placement == "auto" and limit_range_demands_a_device(context):
-        yield GPU_BY_DEFAULT.at(target.pointer, container=target.name)
-    else:
-        yield from _inject_probing(pod, target, context)
+    target = _target(context)
+    if placement_of(context) == "none":
+        yield OFF.at(target.pointer)
+    elif placement_of(context) == "init":
+        obstacle = _obstacle(pod, target, context)
+        yield from [obstacle] if obstacle else _inject_probing(pod, target, context)
+
+
+def will_hold_devices(pod: Editor, context: Context) -> bool:
+    return context.placement == placement_of(context) == "init" and not _obstacle(pod, _target(context), context)
+
+
+def _target(context: Context) -> Container:
+    return max(context.demand.gpu_containers, key=_probe_priority)  # the first, on a tie
+
+
+def _obstacle(pod: Editor, target: Container, context: Context) -> Finding | None:
+    if not target.asks_for_gpu or (target.unbacked and names_devices(pod.container(target.name))):
+        return UNREQUESTED.at(target.pointer)
+    if context.placement == "auto" and limit_range_demands_a_device(context):
+        return GPU_BY_DEFAULT.at(target.pointer, container=target.name)
+    return no_room_to_run(pod.spec, target)
 
 
 def inject_delivery(pod: Editor, context: Context) -> Iterator[Finding]:

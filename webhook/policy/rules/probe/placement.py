@@ -89,15 +89,15 @@ def no_room_to_run(spec: PodSpec, container: Container, pod_memory_mib: float | 
 
 def limit_range_demands_a_device(context: Context) -> bool:
     """Whether our init container, which is to hold no device, would be given one by default or refused without one."""
-    if context.gpus_by_default:
-        return True
     ranges = (context.facts.limit_ranges or {}).get(context.namespace, ())
-    bounds_a_device = any(is_device(name) for limits in ranges for name in limits.resources)
-    return bounds_a_device and not context.placement == placement_of(context) == "init"
+    return context.gpus_by_default or any(is_device(name) for limits in ranges for name in limits.resources)
 
 
-def no_way_to_deliver(spec: PodSpec, container: Container, context: Context) -> Finding | None:
-    if limit_range_demands_a_device(context):
+def no_way_to_deliver(
+    spec: PodSpec, container: Container, context: Context, *, holds_devices: bool = False
+) -> Finding | None:
+    """`holds_devices` says that our init container will have a GPU container's whole `resources`."""
+    if not holds_devices and limit_range_demands_a_device(context):
         return GPU_BY_DEFAULT.at(container.pointer, container=container.name)
     notes = context.demand.notes
     if "limits" not in notes:

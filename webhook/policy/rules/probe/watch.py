@@ -10,6 +10,7 @@ from webhook.policy.context import Context
 from webhook.policy.editor import Editor
 from webhook.policy.findings import Finding, code
 from webhook.policy.rules.probe import delivery
+from webhook.policy.rules.probe.init import will_hold_devices
 from webhook.policy.rules.probe.placement import no_way_to_deliver
 
 ADDED = code(
@@ -30,6 +31,7 @@ TAKEN = code(
 def add_watch(pod: Editor, context: Context) -> Iterator[Finding]:
     if not context.watch:
         return
+    holds_devices = will_hold_devices(pod, context)
     for container in context.demand.gpu_containers:
         if container.role == "init":  # Kubernetes allows it no health checks
             continue
@@ -38,7 +40,7 @@ def add_watch(pod: Editor, context: Context) -> Iterator[Finding]:
         field = "livenessProbe" if policies == {"Always"} else "readinessProbe"
         if container.spec.get(field) is not None:
             yield TAKEN.at(f"{container.pointer}/{field}", container=container.name, field=field)
-        elif obstacle := no_way_to_deliver(pod.spec, container, context):
+        elif obstacle := no_way_to_deliver(pod.spec, container, context, holds_devices=holds_devices):
             yield obstacle
         else:
             delivery.watch(pod, container.name, field)
