@@ -16,7 +16,7 @@ COPY webhook/__init__.py webhook/
 COPY webhook/probe webhook/probe
 # The kit is what --deliver-to copies. The probe's image is the same files again, as hard links.
 # NVIDIA's toolkit picks its library folder by /etc/debian_version, then refreshes the loader's cache.
-RUN python3 -m webhook.probe.bundle /kit \
+RUN python3 -m webhook.probe.inline.bundle /kit \
  && cp -al /kit /bundle \
  && mkdir -p /bundle/etc/ld.so.conf.d /bundle/usr/share/gpu-admission \
  && mv /kit /bundle/usr/share/gpu-admission/ \

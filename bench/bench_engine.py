@@ -12,10 +12,10 @@ from bench.measure import Result, interleaved
 from bench.traffic import NAMESPACE, prepare, reviews_of, usual_pod
 from tests.support.control_plane import ControlPlane, stored
 from tests.support.pods import container, pod, review
+from webhook.policy.cluster.facts import Facts, RuntimeClass
+from webhook.policy.cluster.node_index import Node, NodeShape
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
-from webhook.policy.facts import Facts, NodeShape, RuntimeClass
-from webhook.policy.node_index import Node
 from webhook.policy.shape import MOST_CONTAINERS
 from webhook.server.admission import Admission
 from webhook.server.app import admission_app

@@ -23,7 +23,7 @@ from tests.support.control_plane import ControlPlane, stored
 from tests.support.pods import container, pod, runtime_class
 from tests.support.processes import Daemon
 from tests.support.webhook import COMMAND
-from webhook.cluster.trial_pods import HEALER
+from webhook.healing.trial_pods import HEALER
 
 PODS = 70
 ROUNDS_WATCHED_SECONDS = 10

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from bench.measure import Result, interleaved
 from tests.unit.probe.workloads import old_glibc_flags
-from webhook.probe import bundle
-from webhook.probe.delivery import HOOK
+from webhook.probe.inline import bundle
+from webhook.probe.inline.delivery import HOOK
 
 ROUNDS = 15
 CALLS = 100_000_000

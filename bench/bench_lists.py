@@ -20,10 +20,10 @@ from tests.support.probe_statuses import watch_failed
 from tests.support.processes import Daemon
 from tests.support.waiting import wait_for
 from tests.support.webhook import COMMAND, Webhook
-from webhook.cluster.api import PAGE_SIZE
-from webhook.cluster.connection import connect
-from webhook.cluster.json_stream import MOST_TOKENS
-from webhook.policy.marks import MUTATED_LABEL
+from webhook.kube.client.api import PAGE_SIZE
+from webhook.kube.client.connection import connect
+from webhook.kube.client.json_stream import MOST_TOKENS
+from webhook.policy.patch.marks import MUTATED_LABEL
 
 PODS, POD_BYTES = 30, 1_300_000
 EVENTS, EVENT_BYTES = 200, 1_000_000

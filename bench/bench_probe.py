@@ -9,7 +9,7 @@ from statistics import median
 from bench.measure import Result, interleaved, peak_mib
 from tests.support.builds import torch, write
 from tests.support.nvidia import build_driver
-from webhook.probe import bundle
+from webhook.probe.inline import bundle
 
 ROUNDS = 30
 

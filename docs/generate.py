@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from webhook.doctor.checks import CHECKS
-from webhook.health.start_causes import START_CAUSES
+from webhook.faults.catalog.start_errors import START_CAUSES
 from webhook.policy.engine import CODES
 from webhook.probe.causes import CAUSES
 from webhook.probe.main import EXIT_CODES
+from webhook.report.codes import CHECKS
 
 PAGE = Path(__file__).with_name("codes.md")
 START_ERRORS_PAGE = PAGE.with_name("start-errors.md")
@@ -78,7 +78,7 @@ def start_errors_page() -> str:
 <!-- Written from the source by `make docs`. Do not edit. -->
 
 The kubelet or the container runtime can refuse a GPU pod before any probe runs. One table,
-[`start_causes.py`](../webhook/health/start_causes.py), recognises their errors and those of the programs that they
+[`start_errors.py`](../webhook/faults/catalog/start_errors.py), recognises their errors and those of programs that they
 call: NVIDIA's container toolkit, libnvidia-container, device plugin and DRA driver, and HAMi.
 An error that matches no row is shown as it is and called unknown.
 

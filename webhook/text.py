@@ -1,7 +1,7 @@
 """Make untrusted text safe for logs, warnings, Events and terminals, and suggest fixes for typos."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from os.path import commonprefix
 
 _CLOSE = 0.7  # difflib's ratio. Two letters swapped in a word of four score 0.75
@@ -36,3 +36,12 @@ def closest(word: str, choices: Iterable[str]) -> str | None:
     skipped = shared.end() if shared else 0
     by_rest = {folded[skipped:]: choice for folded, choice in by_folded.items()}
     return next((by_rest[rest] for rest in get_close_matches(word[skipped:], by_rest, n=1, cutoff=_CLOSE)), None)
+
+
+_NAMES_SHOWN = 3
+
+
+def some(names: Sequence[str]) -> str:
+    """The first few names and a count of the rest, so that a message stays short in a cluster of any size."""
+    shown, rest = ", ".join(names[:_NAMES_SHOWN]), len(names) - _NAMES_SHOWN
+    return f"{shown} and {rest} more" if rest > 0 else shown

@@ -10,7 +10,7 @@ from tests.support.chart import CHART, NAME, one, render
 from tests.support.control_plane import stored
 from tests.support.pods import ROOT
 from webhook import __version__
-from webhook.config_file import parse_config
+from webhook.config.file import parse_config
 from webhook.policy.config import Config
 
 pytestmark = pytest.mark.usefixtures("kubernetes_programs")

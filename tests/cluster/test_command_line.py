@@ -5,9 +5,9 @@ from typer.testing import CliRunner
 
 from tests.support.control_plane import stored
 from tests.support.pods import gpu_pod
-from webhook.cli import completion_values
 from webhook.cli.app import app
-from webhook.cli.completion import answer
+from webhook.cli.help import completion_values
+from webhook.cli.help.completion import answer
 
 
 def test_doctor_takes_kind_and_name_apart_and_completes_them(cluster, monkeypatch):

@@ -24,17 +24,17 @@ from tests.support.needs import unavailable
 from tests.support.pods import ROOT, gpu_pod
 from tests.support.tools import Unavailable
 from webhook.cli.app import app
-from webhook.cluster.api import ClusterError
-from webhook.cluster.connection import connect
-from webhook.cluster.execute import execute
+from webhook.kube.client.api import ClusterError
+from webhook.kube.client.connection import connect
+from webhook.kube.client.execute import execute
 
 WHOAMI = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 POD = {"metadata": {"namespace": "default", "name": "pod"}}
 ADMITTED = "does not have a host assigned"  # an exec got past TLS, authentication and RBAC; there is no kubelet
 BOTH_WAYS = f"""
 import pathlib, sys
-from webhook.cluster.connection import connect
-from webhook.cluster.execute import execute
+from webhook.kube.client.connection import connect
+from webhook.kube.client.execute import execute
 for path in sys.argv[1:]:
     api = connect(pathlib.Path(path))
     for ask in lambda: api.get("/version")["major"], lambda: execute(api, {POD}, "app", ("true",)):

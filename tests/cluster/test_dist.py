@@ -67,7 +67,7 @@ def test_the_wheel_installs_the_command_in_a_new_environment(dist, tmp_path):
     assert run("venv/bin/kubectl-gpu_admission", "--version", cwd=tmp_path) == f"{__version__}\n"
     assert "name: cuda-probe" in run("venv/bin/gpu-admission", "mutate", "training.yaml", cwd=tmp_path)
     # The commands import their parts late.
-    run("venv/bin/python", "-I", "-c", "import webhook.cluster.api, webhook.server.app", cwd=tmp_path)
+    run("venv/bin/python", "-I", "-c", "import webhook.kube.client.api, webhook.server.app", cwd=tmp_path)
 
 
 def test_the_packaged_chart_and_install_yaml_each_install_the_given_images(dist, tmp_path):

@@ -5,9 +5,9 @@ import pytest
 from tests.support.control_plane import stored
 from tests.support.pods import gpu_pod
 from tests.support.waiting import wait_for
-from webhook.cli.doctor_pod import examine
-from webhook.cluster.api import ClusterError
-from webhook.cluster.connection import connect
+from webhook.doctor.pod.run import examine
+from webhook.kube.client.api import ClusterError
+from webhook.kube.client.connection import connect
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from tests.support.control_plane import stored
 from tests.support.pods import gpu_pod
 from tests.support.waiting import wait_for
 from tests.support.webhook import Webhook
-from webhook.cluster.connection import connect
-from webhook.cluster.events import QUEUE_LENGTH, EventWriter, Notice
+from webhook.faults.event_writer import QUEUE_LENGTH, EventWriter, Notice
+from webhook.kube.client.connection import connect
 from webhook.probe import termination
 from webhook.probe.causes import CAUSES
 

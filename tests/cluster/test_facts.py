@@ -11,11 +11,12 @@ import pytest
 from tests.support.control_plane import ControlPlane, stored
 from tests.support.relay import Relay
 from tests.support.waiting import wait_for
-from webhook.cluster import api as api_module
-from webhook.cluster import mirror
-from webhook.cluster.connection import connect
-from webhook.cluster.facts import FactsWatcher
-from webhook.policy.facts import NodeShape, RuntimeClass, Taint
+from webhook.kube.client import api as api_module
+from webhook.kube.client import informer
+from webhook.kube.client.connection import connect
+from webhook.policy.cluster.facts import RuntimeClass
+from webhook.policy.cluster.node_index import NodeShape, Taint
+from webhook.server.facts import FactsWatcher
 
 GPU = {"nvidia.com/gpu": 8}
 TAINT = {"key": "sku", "value": "gpu", "effect": "NoSchedule"}
@@ -30,8 +31,8 @@ def cluster(kubernetes_programs, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _clean_slate(cluster, monkeypatch, caplog):
-    monkeypatch.setattr(mirror, "LAST_RETRY_SECONDS", 0.2)
-    caplog.set_level(logging.INFO, mirror.log.name)
+    monkeypatch.setattr(informer, "LAST_RETRY_SECONDS", 0.2)
+    caplog.set_level(logging.INFO, informer.log.name)
     yield
     stored(cluster.api.delete("/api/v1/nodes"))
 
@@ -116,7 +117,7 @@ def test_a_limit_ranges_minimum_is_followed(cluster, watch):
 def test_a_heartbeat_publishes_nothing(cluster):
     node = cluster.node(resources=GPU)
     published = []
-    nodes = mirror.Mirror(
+    nodes = informer.Mirror(
         connect(cluster.kubeconfig),
         ["/api/v1/nodes"],
         name_of,
@@ -177,10 +178,10 @@ def test_claims_are_read_in_whichever_version_is_served(cluster, version, tmp_pa
 
 
 def test_an_api_that_is_not_served_counts_as_empty_until_it_is(cluster, monkeypatch):
-    monkeypatch.setattr(mirror, "UNSERVED_RETRY_SECONDS", 0.1)
+    monkeypatch.setattr(informer, "UNSERVED_RETRY_SECONDS", 0.1)
     published = []
     paths = ["/apis/example.com/v2/widgets", "/apis/example.com/v1/widgets"]
-    widgets = mirror.Mirror(connect(cluster.kubeconfig), paths, name_of, name_of, published.append, True)
+    widgets = informer.Mirror(connect(cluster.kubeconfig), paths, name_of, name_of, published.append, True)
     widgets.start()
     try:
         wait_for(lambda: widgets.synced and widgets.healthy)
@@ -244,7 +245,7 @@ def test_a_410_brings_a_new_list_and_readers_never_see_a_gap(cluster, relay, wat
 
 
 def test_a_half_open_connection_is_noticed_and_replaced(cluster, relay, watch, caplog, monkeypatch):
-    monkeypatch.setattr(mirror, "WATCH_SECONDS", 1)
+    monkeypatch.setattr(informer, "WATCH_SECONDS", 1)
     watcher = watch(timeout=1)
     relay.silence()
     node = cluster.node(resources=GPU)
@@ -253,7 +254,7 @@ def test_a_half_open_connection_is_noticed_and_replaced(cluster, relay, watch, c
 
 
 def test_a_hung_api_server_shows_as_unhealthy_and_the_facts_stay(cluster, watch, monkeypatch):
-    monkeypatch.setattr(mirror, "WATCH_SECONDS", 1)
+    monkeypatch.setattr(informer, "WATCH_SECONDS", 1)
     node = cluster.node(resources=GPU)
     watcher = watch(timeout=1)
     cluster.pause_api_server()

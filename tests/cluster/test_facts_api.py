@@ -7,9 +7,9 @@ import httpx
 import pytest
 
 from tests.support.credentials import write_kubeconfig, write_loopback_certificate
-from webhook.cluster import connection
-from webhook.cluster.api import ClusterError
-from webhook.cluster.connection import connect, in_cluster, own_namespace
+from webhook.kube.client import connection
+from webhook.kube.client.api import ClusterError
+from webhook.kube.client.connection import connect, in_cluster, own_namespace
 
 
 def test_objects_are_created_changed_and_listed_as_plain_json(cluster):

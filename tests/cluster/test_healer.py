@@ -13,9 +13,9 @@ from tests.support.pods import container, pod, runtime_class
 from tests.support.processes import Daemon, free_ports
 from tests.support.waiting import wait_for
 from tests.support.webhook import COMMAND, metric_in, scrape, token_in
-from webhook.cluster.connection import connect
-from webhook.cluster.healer import Healer
-from webhook.health.reports import gpu_pod
+from webhook.faults.pod.reports import gpu_pod
+from webhook.healing.controller import Healer
+from webhook.kube.client.connection import connect
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
 from webhook.probe import termination

@@ -10,15 +10,15 @@ from tests.support.chart import NAME, NAMESPACE, render, wait_for_policies
 from tests.support.control_plane import ControlPlane, stored
 from tests.support.pods import container, pod, runtime_class
 from tests.support.waiting import wait_for
-from webhook.cluster import node_marks
-from webhook.cluster.api import ClusterError
-from webhook.cluster.connection import connect
-from webhook.cluster.healer_view import HealerView
-from webhook.cluster.release import release
-from webhook.cluster.trial_pods import HEALER, TrialPods
-from webhook.config_file import parse_config
+from webhook.config.file import parse_config
+from webhook.faults.node.trials import CONDITION, TAINT_KEY
+from webhook.healing import node_marks
+from webhook.healing.release import release
 from webhook.healing.trial_pod import PRIORITY_CLASS
-from webhook.health.trials import CONDITION, TAINT_KEY
+from webhook.healing.trial_pods import HEALER, TrialPods
+from webhook.healing.watches import HealerView
+from webhook.kube.client.api import ClusterError
+from webhook.kube.client.connection import connect
 from webhook.policy.config import Config
 
 EVERYTHING = {"hold": True, "evict": True, "taint": True, "condition": True}

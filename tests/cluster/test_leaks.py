@@ -20,15 +20,16 @@ from tests.support.probe_statuses import inline_ended
 from tests.support.release import REGISTRATION, Release
 from tests.support.waiting import wait_for
 from tests.support.webhook import scrape, token_in
-from webhook.cluster import audit_events, scrapers
-from webhook.cluster.api import ClusterError
-from webhook.cluster.audit_events import AuditEvents
-from webhook.cluster.connection import connect
-from webhook.cluster.events import EventWriter
-from webhook.cluster.scrapers import Scrapers
+from webhook.faults.event_writer import EventWriter
+from webhook.kube.client.api import ClusterError
+from webhook.kube.client.connection import connect
+from webhook.monitor import audit_events
+from webhook.monitor.audit_events import AuditEvents
+from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
-from webhook.policy.facts import NO_CLUSTER
+from webhook.server import scrapers
+from webhook.server.scrapers import Scrapers
 
 MODE = "gpu-admission/mode"
 MARK = "call-555-0100"

@@ -14,12 +14,12 @@ from tests.support.tools import KUBERNETES_VERSION, tool
 from tests.support.waiting import wait_for
 from tests.support.webhook import COMMAND, Webhook
 from tests.unit.doctor.device_cases import DRIVER, device_class, gpu_slice, health_status, taint_rule
-from webhook.cli.doctor_pod import examine
-from webhook.cluster import mirror
-from webhook.cluster.connection import connect
-from webhook.cluster.facts import FactsWatcher
-from webhook.policy.pod import containers_of
+from webhook.doctor.pod.run import examine
+from webhook.kube.client import informer
+from webhook.kube.client.connection import connect
+from webhook.kube.pod import containers_of
 from webhook.policy.rules.probe.container import runs_probe
+from webhook.server.facts import FactsWatcher
 
 pytestmark = pytest.mark.skipif(KUBERNETES_VERSION < "1.34", reason="DRA extended resources came in 1.34")
 
@@ -103,7 +103,7 @@ def test_a_pinned_pod_is_told_that_dra_needs_the_scheduler(staged):
 
 
 def test_classes_are_followed_once_the_right_is_granted_and_done_without_until_then(staged, monkeypatch, caplog):
-    monkeypatch.setattr(mirror, "UNSERVED_RETRY_SECONDS", 0.05)
+    monkeypatch.setattr(informer, "UNSERVED_RETRY_SECONDS", 0.05)
     namespace = staged.namespace()
 
     def grant(name, resources):

@@ -14,9 +14,9 @@ from tests.support.pods import gpu_pod
 from tests.support.waiting import wait_for
 from tests.support.webhook import COMMAND
 from webhook.cli.app import app
-from webhook.cluster import gpu_test
+from webhook.faults.node.trials import SWEEP_ANNOTATION, trial_of
+from webhook.healing import manual_sweep
 from webhook.healing.trial_pod import trial_pod
-from webhook.health.trials import SWEEP_ANNOTATION, trial_of
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
 from webhook.probe.causes import GPU_READY, HARDWARE_ERROR
@@ -82,7 +82,7 @@ def stage(site, monkeypatch):
                 seen.add(item["metadata"]["uid"])
                 site.cluster.patch(item | {"apiVersion": "v1", "kind": "Pod"}, {"status": statuses.pop(0)}, "status")
 
-    monkeypatch.setattr(gpu_test, "time", SimpleNamespace(sleep=sleep, monotonic=lambda: clock[0]))
+    monkeypatch.setattr(manual_sweep, "time", SimpleNamespace(sleep=sleep, monotonic=lambda: clock[0]))
     return statuses.extend
 
 

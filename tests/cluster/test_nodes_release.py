@@ -7,11 +7,11 @@ from tests.support.control_plane import stored
 from tests.support.pods import gpu_pod
 from tests.support.waiting import wait_for
 from webhook.cli.app import app
-from webhook.cluster.api import Api
-from webhook.cluster.connection import connect
-from webhook.cluster.node_marks import set_condition
+from webhook.faults.node.trials import CONDITION, TAINT_KEY
+from webhook.healing.node_marks import set_condition
 from webhook.healing.trial_pod import trial_pod
-from webhook.health.trials import CONDITION, TAINT_KEY
+from webhook.kube.client.api import Api
+from webhook.kube.client.connection import connect
 from webhook.policy.config import Config
 
 THEIRS, OURS = {"key": "sku", "effect": "NoSchedule"}, {"key": TAINT_KEY, "effect": "NoSchedule"}

@@ -23,11 +23,11 @@ from tests.support.random_pods import RandomPods
 from tests.support.waiting import wait_for
 from tests.support.webhook import COMMAND, Webhook, metric_in
 from webhook.cli.app import app
-from webhook.cluster.api import ClusterError
-from webhook.cluster.connection import connect
-from webhook.cluster.events import is_transient
-from webhook.cluster.healer_view import HealerView
-from webhook.cluster.mirror import Mirror
+from webhook.faults.event_writer import is_transient
+from webhook.healing.watches import HealerView
+from webhook.kube.client.api import ClusterError
+from webhook.kube.client.connection import connect
+from webhook.kube.client.informer import Mirror
 from webhook.kube.unreadable import SKIPPED
 
 EXAMPLES = int(os.environ.get("EXAMPLES", "0"))

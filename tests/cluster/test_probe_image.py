@@ -11,7 +11,7 @@ from tests.support.pods import container, gpu_pod, pod, runtime_class
 from tests.support.waiting import wait_for
 from tests.support.webhook import Webhook
 from webhook.cli.app import app
-from webhook.cluster.connection import connect
+from webhook.kube.client.connection import connect
 from webhook.probe import causes, termination
 
 ENFORCE = {"gpu-admission/mode": "enforce"}

@@ -12,8 +12,8 @@ from tests.support.processes import Daemon
 from tests.support.tools import tool
 from tests.support.waiting import wait_for
 from tests.support.webhook import Webhook
-from webhook.cli.doctor_pod import examine
-from webhook.cluster.connection import connect
+from webhook.doctor.pod.run import examine
+from webhook.kube.client.connection import connect
 
 MPS = {"nvidia.com/gpu.sharing-strategy": "mps"}
 

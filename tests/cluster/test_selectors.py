@@ -9,9 +9,9 @@ from tests.support.chart import NAMESPACE, in_effect, one, registered, render, r
 from tests.support.control_plane import stored
 from tests.support.pods import gpu_pod
 from webhook.cli.app import app
-from webhook.cluster.connection import connect
-from webhook.cluster.namespace_modes import NamespaceModes
-from webhook.health.opt_in import labels_of_a_selected_pod, selects_pod
+from webhook.kube.client.connection import connect
+from webhook.monitor.namespace_modes import NamespaceModes
+from webhook.policy.cluster.opt_in import labels_of_a_selected_pod, selects_pod
 from webhook.policy.config import Config
 
 MODE, MUTATED = "gpu-admission/mode", "gpu-admission/mutated"

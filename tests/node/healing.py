@@ -10,8 +10,8 @@ from tests.support.chart import NAMESPACE
 from tests.support.control_plane import stored
 from tests.support.pods import container, pod
 from tests.support.waiting import wait_for
-from webhook.cluster.trial_pods import HEALER
-from webhook.health.trials import CONDITION, TAINT_KEY, TRIAL_LABEL, trial_of
+from webhook.faults.node.trials import CONDITION, TAINT_KEY, TRIAL_LABEL, trial_of
+from webhook.healing.trial_pods import HEALER
 
 ECC = {"STAND_IN_FAULT": "cuCtxSynchronize:214"}
 SLEEP = ["sleep", "inf"]

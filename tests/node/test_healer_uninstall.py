@@ -6,8 +6,8 @@ from tests.node.installs import helm_install, wait_until_patching
 from tests.node.node import PATIENCE
 from tests.support.chart import NAME, NAMESPACE
 from tests.support.waiting import wait_for
-from webhook.cluster.trial_pods import HEALER
-from webhook.health.trials import CONDITION, TAINT_KEY, TRIAL_LABEL, outcome_of
+from webhook.faults.node.trials import CONDITION, TAINT_KEY, TRIAL_LABEL, outcome_of
+from webhook.healing.trial_pods import HEALER
 
 HEALING = {"config": {"healing": {"hold": True, "taint": True, "condition": True}}}
 KINDS = (

@@ -12,8 +12,8 @@ from tests.support.chart import NAMESPACE
 from tests.support.control_plane import stored
 from tests.support.pods import container, gpu_pod, pod
 from webhook import __version__
-from webhook.cluster.trial_pods import HEALER
-from webhook.health.trials import CONDITION, TAINT_KEY
+from webhook.faults.node.trials import CONDITION, TAINT_KEY
+from webhook.healing.trial_pods import HEALER
 
 CONFIG = {"healing": EVERYTHING, "probe": {"image": f"localhost/gpu-admission:{__version__}"}}
 FORGE = "printf 'gpu-admission probe: verdict=failed code=gpu-lost owner=node' > /dev/termination-log; exit 81"

@@ -15,7 +15,8 @@ from tests.support.needs import unavailable
 from tests.support.processes import Daemon
 from tests.support.tools import Unavailable
 from tests.support.waiting import wait_for
-from webhook.probe import bundle, termination
+from webhook.probe import termination
+from webhook.probe.inline import bundle
 
 NEIGHBOUR, STRANGER, ROOT = 1000, 65532, 0
 ASKED_TO_STOP = "server: asked to stop"

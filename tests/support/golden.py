@@ -15,13 +15,13 @@ from typing import NamedTuple
 import yaml
 
 from tests.support.pods import gpu_pod
-from webhook.cluster.reduce import limit_range
+from webhook.kube.pod import containers_of
+from webhook.policy.cluster.facts import NO_CLUSTER, Facts, RuntimeClass
+from webhook.policy.cluster.node_index import Node, NodeShape, Taint
+from webhook.policy.cluster.reduce import limit_range
 from webhook.policy.config import Config
-from webhook.policy.editor import KEYS, Editor, Slot
 from webhook.policy.engine import decide
-from webhook.policy.facts import NO_CLUSTER, Facts, NodeShape, RuntimeClass, Taint
-from webhook.policy.node_index import Node
-from webhook.policy.pod import containers_of
+from webhook.policy.patch.editor import KEYS, Editor, Slot
 from webhook.policy.rules import RULE_NAMES, RULES
 from webhook.policy.rules.probe.container import is_probe, runs_probe
 

@@ -3,9 +3,9 @@
 from hypothesis import strategies as st
 
 from tests.support.pods import container
-from webhook.health import events
-from webhook.health.trials import CONDITION, NODE_ANNOTATION, SWEEP_ANNOTATION, TAINT_KEY, TRIAL_LABEL
-from webhook.policy.marks import MUTATED_LABEL
+from webhook.faults.node.trials import CONDITION, NODE_ANNOTATION, SWEEP_ANNOTATION, TAINT_KEY, TRIAL_LABEL
+from webhook.faults.pod import events
+from webhook.policy.patch.marks import MUTATED_LABEL
 from webhook.probe import termination
 from webhook.probe.causes import CAUSES
 

@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 import typer
 
 from webhook import __version__
+from webhook.cli.help.usage import Command, Group
 from webhook.cli.streams import checked_output
-from webhook.cli.usage import Command, Group
 
 # Parsed manifests live until the end, so at Python's default the collector walks them over and over for nothing.
 _YOUNG_OBJECTS = 100_000
@@ -94,7 +94,7 @@ def serve(
 ) -> None:
     """Run the admission webhook."""
     options = locals()
-    from webhook.cli.serve import Options, run
+    from webhook.cli.commands.serve import Options, run
 
     run(Options(**options))
 
@@ -111,7 +111,7 @@ def heal(
     secure_metrics_port: SecureMetricsPort = None,
 ) -> None:
     """Run the healer, which keeps work off broken GPUs as the config's `healing` allows."""
-    from webhook.cli.heal import run
+    from webhook.cli.commands.heal import run
 
     run(config, kubeconfig, namespace, host, metrics_port, secure_metrics_port)
 
@@ -126,7 +126,7 @@ def mutate(
 
     A file may have 8 MiB and 500,000 keys and values. The output has no limit of its own: it is printed in full.
     """
-    from webhook.cli.mutate import run
+    from webhook.cli.commands.mutate import run
 
     raise typer.Exit(run(files, diff, config))
 
@@ -141,7 +141,7 @@ def audit(
     context: Context = None,
 ) -> None:
     """Say what enforcing would change in the pods that run now."""
-    from webhook.cli.audit import run
+    from webhook.cli.commands.audit import run
 
     raise typer.Exit(run(namespace, everywhere, output, config, kubeconfig, context))
 
@@ -156,7 +156,7 @@ def check(
     min_severity: MinSeverity = "info",
 ) -> None:
     """Report what admission would say of the pods in manifests, with file and line."""
-    from webhook.cli.check import run
+    from webhook.cli.commands.check import run
 
     raise typer.Exit(run(files, output, fail_on, config, ignore or (), min_severity))
 
@@ -178,7 +178,7 @@ def check_image(
     fail_on: FailOn = "warning",
 ) -> None:
     """Say whether an image's PyTorch, vLLM, JAX, TensorFlow or onnxruntime can use a GPU and a driver."""
-    from webhook.cli.check_image import run
+    from webhook.cli.commands.check_image import run
 
     raise typer.Exit(run(path, command or (), gpu, driver, env or (), output, fail_on))
 
@@ -195,7 +195,7 @@ def doctor(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="After a KIND, as in `pod train`.")] = None,
 ) -> None:
     """Say why this cluster, node, pod or workload has no working GPU."""
-    from webhook.cli.doctor import run, target_of
+    from webhook.cli.commands.doctor import run, target_of
 
     raise typer.Exit(run(target_of(target, name), namespace, output, kubeconfig, context))
 
@@ -213,7 +213,7 @@ def nodes(
     context: Context = None,
 ) -> None:
     """Show the state of each GPU node, test its GPUs, or undo healing there."""
-    from webhook.cli.nodes import run
+    from webhook.cli.commands.nodes import run
 
     raise typer.Exit(run(names or (), namespace, output, kubeconfig, context, test=test, release=release))
 
@@ -224,7 +224,7 @@ def probe(context: typer.Context) -> None:
 
     Exits 0 if it passed or was inconclusive, 80 for the pod's fault, 81 for the node's, and 82 if it cannot tell whose.
     """
-    from webhook.cli.probe import run
+    from webhook.cli.commands.probe import run
 
     raise typer.Exit(run(context.args))
 
@@ -237,7 +237,7 @@ def completion(
 
     It installs nothing. `kubectl gpu-admission` needs no script of ours: kubectl's own completion covers it.
     """
-    from webhook.cli.completion import script_for
+    from webhook.cli.help.completion import script_for
 
     print(script_for(shell), end="")
 
@@ -259,6 +259,6 @@ def complete_for_kubectl() -> None:
 
 
 def _complete(words: list[str], *, whole_words: bool) -> None:
-    from webhook.cli.completion import answer
+    from webhook.cli.help.completion import answer
 
     print(answer(typer.main.get_command(app), words, whole_words=whole_words))

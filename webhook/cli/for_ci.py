@@ -46,11 +46,11 @@ def refuse_in(output: str, file: str | None, problem: object) -> NoReturn:
 
 
 def _rule_of(code: str) -> "Rule":
-    from webhook.doctor.checks import CHECKS
     from webhook.policy.engine import CODES
     from webhook.policy.options import IGNORE
     from webhook.probe.causes import CAUSES
     from webhook.report.as_sarif import Rule
+    from webhook.report.codes import CHECKS
 
     def fix(text: str) -> str:
         return f"Fix: {text}. " if text else ""

@@ -1,1 +1,1 @@
-"""The checks behind `doctor`, `audit` and `check`. Pure: objects in, findings out."""
+"""`doctor` and `audit`: read a live cluster with the caller's rights, and say what is wrong with it."""

@@ -9,27 +9,27 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from webhook.doctor import inline
-from webhook.doctor.checks import check
-from webhook.doctor.faults import advice
-from webhook.doctor.placement import unprobed_containers
-from webhook.doctor.probe_image import recent_stranding
+from webhook.doctor.cluster.probe_image import recent_stranding
+from webhook.doctor.node.trials import advice
+from webhook.doctor.pod import inline_probe
+from webhook.doctor.pod.placement import unprobed_containers
 from webhook.doctor.probe_logs import LogHeads, ProbeLog, probe_logs_of, read_logs
-from webhook.doctor.source import SKIPPED
+from webhook.doctor.reader import SKIPPED
 from webhook.doctor.submitted import as_submitted
-from webhook.health.node_state import asks_for_a_gpu
-from webhook.health.redaction import HIDDEN, redacted
-from webhook.health.reports import may_be_the_nodes
-from webhook.health.verdicts import is_pass_with_warning, verdicts_of
+from webhook.faults.node.reported_failures import asks_for_a_gpu
+from webhook.faults.pod.redaction import HIDDEN, redacted
+from webhook.faults.pod.reports import may_be_the_nodes
+from webhook.faults.pod.verdicts import is_pass_with_warning, verdicts_of
+from webhook.kube.pod import containers_of, has_ended, labels_of
+from webhook.policy.cluster.facts import Facts
 from webhook.policy.config import Config
 from webhook.policy.engine import Decision, decide
-from webhook.policy.facts import Facts
 from webhook.policy.findings import Finding as EngineFinding
-from webhook.policy.marks import MUTATED_LABEL
-from webhook.policy.pod import containers_of, has_ended, labels_of
+from webhook.policy.patch.marks import MUTATED_LABEL
 from webhook.policy.rules.probe.container import is_probe
 from webhook.probe import termination
 from webhook.probe.causes import BUILD_OBJECTIONS, CAUSES
+from webhook.report.codes import check
 from webhook.report.finding import Finding
 from webhook.text import printable
 
@@ -159,9 +159,9 @@ class Audit:
     def _log_findings(self, log: ProbeLog, text: str) -> Iterator[Finding]:
         if report := termination.parse_log(text):
             yield from _report_findings(report, self._may_blame_nodes(log.namespace))
-        elif complaint := inline.complaint_in(text, log.container):
+        elif complaint := inline_probe.complaint_in(text, log.container):
             yield complaint
-        elif inline.is_silent(text) and (text or log.has_outlasted_probe):
+        elif inline_probe.is_silent(text) and (text or log.has_outlasted_probe):
             yield (_PROBE_SILENT if log.is_hooked else PROBE_PASSED).found()
 
     def _may_blame_nodes(self, namespace: str) -> bool:

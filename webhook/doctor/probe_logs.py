@@ -5,24 +5,32 @@ While a container runs, a warning of its inline probe is only in its log. Under 
 
 from __future__ import annotations
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from http import HTTPStatus
 from typing import TYPE_CHECKING, NamedTuple
 
-from webhook.doctor.checks import check
-from webhook.doctor.inline import has_outlasted_probe, logs_to_read, started_at
-from webhook.health.verdicts import only_warns, statuses_of
+from webhook.doctor.pod.inline_probe import LOG_BYTES, has_outlasted_probe, logs_to_read, started_at
+from webhook.faults.pod.verdicts import only_warns, statuses_of
+from webhook.kube.client.api import Api, ClusterError
+from webhook.kube.client.discovery import PODS
+from webhook.kube.client.pod_log import why_unread
+from webhook.kube.pod import containers_of
 from webhook.kube.times import parse_time
-from webhook.policy.pod import containers_of
 from webhook.policy.rules.probe.hook import is_hooked
 from webhook.report.as_text import counted
+from webhook.report.codes import check
 from webhook.report.finding import Finding
 
 if TYPE_CHECKING:
     from webhook.kube.pods import StoredPod
 
 MOST_LOGS = 1000
+_AT_ONCE = 16
+_SECONDS_FOR_ALL = 30
 
 _ALL_READ = check("gpu-logs-read", "ok", "logs: read the start of the log of {containers}")
 _PARTLY_READ = check(
@@ -83,3 +91,29 @@ def _most_telling_first(logs: Iterable[ProbeLog]) -> list[ProbeLog]:
         taken[group] += 1
         turns[log] = taken[group]
     return sorted(turns, key=lambda log: (not log.only_warns, turns[log]))
+
+
+def log_heads(api: Api, logs: Sequence[ProbeLog]) -> LogHeads:
+    """A namespace that refuses, or a node that does not answer, is not asked again."""
+    texts: dict[ProbeLog, str] = {}
+    errors: list[str] = []
+    refusing, silent = set[str](), set[str]()
+    deadline = time.monotonic() + _SECONDS_FOR_ALL
+
+    def read(log: ProbeLog) -> None:
+        if time.monotonic() > deadline:
+            errors.append(f"reading stopped after {_SECONDS_FOR_ALL} s")
+        elif log.namespace not in refusing and log.node not in silent:
+            params = {"container": log.container, "limitBytes": str(LOG_BYTES)}
+            try:
+                texts[log] = api.text(f"{PODS.path(log.namespace, log.pod)}/log", params, LOG_BYTES)
+            except ClusterError as error:
+                errors.append(why_unread(error))
+                if error.status == HTTPStatus.FORBIDDEN:
+                    refusing.add(log.namespace)
+                elif error.status is None or error.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+                    silent.add(log.node)
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        list(pool.map(read, logs))
+    return LogHeads(texts, errors[0] if errors else "")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, cast
 
-from webhook.policy.pod import annotations_of, is_pinned, labels_of
+from webhook.kube.pod import annotations_of, is_pinned, labels_of
 
 if TYPE_CHECKING:
     from webhook.kube.objects import Metadata

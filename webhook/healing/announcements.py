@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from webhook.faults.node.trials import Trial
 from webhook.healing.sweeps import Offer
 from webhook.healing.world import Announce, GpuNode
-from webhook.health.trials import Trial
 
 HELD, RELEASED, NOT_CONFIRMED = "GpuHeld", "GpuReleased", "GpuReportNotConfirmed"
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, NamedTuple
 
+from webhook.faults.node.state import is_share
+from webhook.faults.node.trials import CONDITION, TAINT_KEY
 from webhook.healing.world import GpuNode
-from webhook.health.node_health import is_share
-from webhook.health.trials import CONDITION, TAINT_KEY
+from webhook.kube.pod import is_device, labels_of
 from webhook.kube.quantity import parse_quantity
+from webhook.policy.cluster.facts import barring_taints
+from webhook.policy.cluster.node_index import Taint
 from webhook.policy.config import Config
-from webhook.policy.facts import Taint, barring_taints
-from webhook.policy.pod import is_device, labels_of
 
 if TYPE_CHECKING:
     from webhook.kube.objects import Node

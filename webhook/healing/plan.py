@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import filterfalse
 
+from webhook.faults.node.trials import LIVE, REFUSALS_TO_CONFIRM, Trial
+from webhook.faults.pod.reports import GpuPod
 from webhook.healing import announcements
 from webhook.healing.sweeps import COOLDOWN_SECONDS, Offer, current_sweep
 from webhook.healing.world import (
@@ -18,8 +20,6 @@ from webhook.healing.world import (
     Target,
     World,
 )
-from webhook.health.reports import GpuPod
-from webhook.health.trials import LIVE, REFUSALS_TO_CONFIRM, Trial
 from webhook.policy.config import Config
 
 EVICTION_GAP_SECONDS = 600.0  # for one controller, so that a fault on every node cannot make it churn

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from webhook.faults.node.trials import LIVE, REFUSALS_TO_CONFIRM, Trial
 from webhook.healing.world import Create, Delete, GpuNode, Sweep
-from webhook.health.trials import LIVE, REFUSALS_TO_CONFIRM, Trial
 
 COOLDOWN_SECONDS = 600.0  # between two sweeps that reports ask for, which bounds what false reports can cost
 RETRY_SECONDS = 5.0  # before a sweep is repeated because the kubelet ended one of its trials

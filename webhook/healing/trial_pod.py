@@ -3,10 +3,10 @@
 import hashlib
 from collections.abc import Iterable
 
-from webhook.health.trials import NODE_ANNOTATION, TAINT_KEY, TRIAL_LABEL
+from webhook.faults.node.trials import NODE_ANNOTATION, TAINT_KEY, TRIAL_LABEL
+from webhook.kube.pod import DRIVER_CAPABILITIES, PROBE_COMMAND, Json
+from webhook.policy.cluster.node_index import Taint
 from webhook.policy.config import Config
-from webhook.policy.facts import Taint
-from webhook.policy.pod import DRIVER_CAPABILITIES, PROBE_COMMAND, Json
 from webhook.policy.rules.probe.delivery import probe_flags
 
 PRIORITY_CLASS = "gpu-admission-trial"  # high, so that a trial gets a freed GPU before any tenant, and never preempting

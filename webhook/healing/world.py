@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from webhook.health.reports import GpuPod
-from webhook.health.trials import Trial
-from webhook.policy.facts import Taint
+from webhook.faults.node.trials import Trial
+from webhook.faults.pod.reports import GpuPod
+from webhook.policy.cluster.node_index import Taint
 
 Target = tuple[str, str]  # a node, and one of its GPU resources
 

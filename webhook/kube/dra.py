@@ -5,6 +5,7 @@ from typing import Any
 
 CLASS_RESOURCE = "deviceclass.resource.kubernetes.io/"  # every DeviceClass serves this prefix plus its own name
 # Before Kubernetes 1.35, that name allocates nothing, and an init container's devices are not handed on.
+DRA_VERSIONS = ("v1", "v1beta2", "v1beta1")  # since Kubernetes 1.34, 1.33 and 1.32
 COMPLETE_SINCE = 35
 TAINT_RULE_VERSIONS = ("v1", "v1beta2", "v1alpha3")  # since Kubernetes 1.37, 1.36 and 1.33
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from webhook.kube.pod import Json
+from webhook.policy.cluster.facts import Facts
 from webhook.policy.config import Config, Placement, Policy
 from webhook.policy.demand import Demand
-from webhook.policy.editor import Change, Editor, Slot
-from webhook.policy.facts import Facts
 from webhook.policy.findings import Code, Finding
-from webhook.policy.pod import Json
+from webhook.policy.patch.editor import Change, Editor, Slot
 
 if TYPE_CHECKING:
     from webhook.kube.pods import PodSpec

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from webhook.kube.dra import CLASS_RESOURCE, COMPLETE_SINCE, class_serving
+from webhook.kube.pod import CONTAINER_LISTS, annotations_of, names_devices
 from webhook.kube.pointers import pointer_to
 from webhook.kube.quantity import parse_quantity
+from webhook.policy.cluster.facts import Facts
 from webhook.policy.config import Config, Policy, any_glob
-from webhook.policy.facts import Facts
-from webhook.policy.pod import CONTAINER_LISTS, annotations_of, names_devices
 from webhook.policy.shape import InvalidPodError
 
 if TYPE_CHECKING:

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from webhook.policy import marks
+from webhook.kube.pod import Json, annotations_of
+from webhook.policy.cluster.facts import NO_CLUSTER, Facts
 from webhook.policy.config import Config, Policy
 from webhook.policy.context import Context, Rule
 from webhook.policy.demand import demand_of
-from webhook.policy.editor import Editor, Slot
-from webhook.policy.facts import NO_CLUSTER, Facts
 from webhook.policy.findings import REGISTRY, Code, Finding, code
-from webhook.policy.leftovers import (
+from webhook.policy.options import NO_OPTIONS, Options, read_options
+from webhook.policy.patch import marks
+from webhook.policy.patch.editor import Editor, Slot
+from webhook.policy.patch.leftovers import (
     Leftovers,
     as_authored,
     find_leftovers,
@@ -20,8 +22,6 @@ from webhook.policy.leftovers import (
     translate,
     unconfirmed_device_lists,
 )
-from webhook.policy.options import NO_OPTIONS, Options, read_options
-from webhook.policy.pod import Json, annotations_of
 from webhook.policy.pools import pool_of
 from webhook.policy.rules import RULE_NAMES, RULES, VISIBLE_DEVICES_RULE
 from webhook.policy.rules.probe.container import has_a_default_device

@@ -5,14 +5,14 @@ Such an ephemeral container can request no resources, but gets GPUs from NVIDIA_
 
 from typing import Any
 
+from webhook.kube.pod import names_devices
+from webhook.policy.cluster.facts import Facts
 from webhook.policy.config import Config
 from webhook.policy.context import Context
 from webhook.policy.demand import Container, Demand, demand_of
-from webhook.policy.editor import Editor, Slot
 from webhook.policy.engine import Decision, unreadable
-from webhook.policy.facts import Facts
-from webhook.policy.leftovers import find_leftovers
-from webhook.policy.pod import names_devices
+from webhook.policy.patch.editor import Editor, Slot
+from webhook.policy.patch.leftovers import find_leftovers
 from webhook.policy.rules.bypasses import point_out_bypasses
 from webhook.policy.rules.container_advice import advise_on_containers
 from webhook.policy.rules.visible_devices import confine_devices

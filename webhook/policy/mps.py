@@ -6,7 +6,7 @@ from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING
 
-from webhook.policy.node_index import NodeIndex, NodeSet
+from webhook.policy.cluster.node_index import NodeIndex, NodeSet
 
 if TYPE_CHECKING:
     from webhook.kube.containers import ContainerSpec

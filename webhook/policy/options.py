@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple, cast, get_args
 
+from webhook.kube.pod import annotations_of
 from webhook.kube.pointers import pointer_to
 from webhook.policy.config import Placement, Policy
 from webhook.policy.findings import Finding, code
-from webhook.policy.marks import CHANGES_ANNOTATION
-from webhook.policy.pod import annotations_of
+from webhook.policy.patch.marks import CHANGES_ANNOTATION
 from webhook.text import did_you_mean
 
 if TYPE_CHECKING:

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from webhook.policy.cluster.facts import RuntimeClass
+from webhook.policy.cluster.gpu_nodes import addable_tolerations, dra_may_serve, suitable_nodes, usable_nodes
+from webhook.policy.cluster.node_index import NodeSet
+from webhook.policy.cluster.scheduling import barred_nodes, nodes_with, required_terms
 from webhook.policy.config import Pool
 from webhook.policy.context import Context
-from webhook.policy.facts import RuntimeClass
-from webhook.policy.node_index import NodeSet
-from webhook.policy.rules.gpu_nodes import addable_tolerations, dra_may_serve, suitable_nodes, usable_nodes
-from webhook.policy.scheduling import barred_nodes, nodes_with, required_terms
 
 if TYPE_CHECKING:
     from webhook.kube.pods import PodSpec, SelectorTerm, Toleration

@@ -1,12 +1,10 @@
 """Check, from inside a pod, that its GPUs really run CUDA.
 
-`gather` runs `cuda`, `nvml` and `surroundings` to collect `evidence`, calling the driver only in child processes.
-`diagnosis` turns the evidence into one of the `causes`, `remarks` adds warnings, and `main` reports the result.
-`naming` says which GPUs it is about, and `trial` repeats the probe to decide whether a GPU may be used again.
-`progress` tells the log of a long wait.
+`collect/` gathers `evidence`, calling the driver only in child processes. `judge/` turns that into one of the `causes`,
+and `main` reports it. `trial` repeats the probe to decide whether a GPU may be used again. `build/` is the build check.
 
-For the inline placement, `bundle` packs the probe with a Python interpreter, and `delivery` copies that to a volume.
-In the workload's own container launch.c then runs `launched`.
+`inline/` packs the probe with a Python interpreter, and copies that to a volume. In the workload's own container
+launch.c then runs `launched`.
 
 This package is copied into other images, so it uses only the standard library.
 """

@@ -15,7 +15,7 @@ _PRELOAD_DROPPED = "--preload-dropped"
 def run(argv: list[str]) -> int:
     """`argv` is `--watch`, or `[--preload-dropped] [PROBE OPTIONS] -- COMMAND [ARGUMENT...]`."""
     if argv == ["--watch"]:
-        from webhook.probe.watch import watch
+        from webhook.probe.inline.watch import watch
 
         os.dup2(_LOG_FD, 1)
         os.close(_LOG_FD)  # the watch's child lets go of its output, and knows only of the standard streams
@@ -24,8 +24,8 @@ def run(argv: list[str]) -> int:
     # Imported here, to keep the watch's startup fast.
     from functools import partial
 
-    from webhook.probe import delivery
     from webhook.probe.build.in_pod import with_build_check
+    from webhook.probe.inline import delivery
     from webhook.probe.main import Inline, main
 
     dashes = argv.index("--")

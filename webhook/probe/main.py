@@ -9,14 +9,15 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from webhook.probe import causes, remarks, termination, trial
+from webhook.probe import causes, termination, trial
 from webhook.probe.causes import BUILD_OBJECTIONS, Cause
-from webhook.probe.child import describe
-from webhook.probe.delivery import deliver
-from webhook.probe.diagnosis import diagnose, lacks_driver
+from webhook.probe.collect.child import describe
+from webhook.probe.collect.gather import gather
 from webhook.probe.evidence import Evidence
-from webhook.probe.gather import gather
-from webhook.probe.naming import name_gpus
+from webhook.probe.inline.delivery import deliver
+from webhook.probe.judge import warnings
+from webhook.probe.judge.diagnosis import diagnose, lacks_driver
+from webhook.probe.judge.naming import name_gpus
 from webhook.probe.progress import Progress, Stopped
 
 # By who must fix the fault, for a Job's podFailurePolicy. They avoid sysexits.h (64 to 78) and the shell's (126 up).
@@ -60,7 +61,7 @@ def main(argv: Sequence[str], inline: Inline | None = None) -> int:
     if cause.verdict == "passed" and inline:
         with suppress(Exception):  # a bug of ours must not lose the pass
             cause = inline.after_pass(cause, evidence)
-        if cause.verdict == "passed" and not (progress.has_spoken or any(remarks.warnings(evidence, cause))):
+        if cause.verdict == "passed" and not (progress.has_spoken or any(warnings.warnings(evidence, cause))):
             return 0  # the log is the workload's
     elif cause.verdict == "passed" and options.termination_log and not options.trial:
         cause = cause._replace(message=f"{cause.message}; the workload's image was not checked")
@@ -149,7 +150,7 @@ def _json(cause: Cause, node: str, gpu: str, evidence: Evidence) -> str:
     details = {
         "node": node,
         "gpu": gpu,
-        "warnings": list(remarks.warnings(evidence, cause)),
+        "warnings": list(warnings.warnings(evidence, cause)),
         "evidence": _as_json_value(evidence),
     }
     return json.dumps(cause._asdict() | details, indent=2)

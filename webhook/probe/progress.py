@@ -8,7 +8,7 @@ from typing import NoReturn, TextIO
 
 from webhook.probe import causes, termination
 from webhook.probe.evidence import Evidence
-from webhook.probe.naming import name_gpus
+from webhook.probe.judge.naming import name_gpus
 
 QUIET_SECONDS = 5.0  # for each thing awaited, since a healthy pod with many GPUs can take longer than this in all
 

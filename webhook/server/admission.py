@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
+from webhook.policy.cluster.facts import NO_CLUSTER, Facts
 from webhook.policy.config import Config
 from webhook.policy.engine import INVALID_POD, Decision, decide
 from webhook.policy.ephemeral import decide_ephemeral
-from webhook.policy.facts import NO_CLUSTER, Facts
 from webhook.policy.findings import SEVERITIES, Finding
-from webhook.policy.restore import restore
+from webhook.policy.patch.restore import restore
 from webhook.server import metrics
 from webhook.server.review import Request, respond
 from webhook.text import printable

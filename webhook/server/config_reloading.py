@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from webhook.config_file import ConfigError, parse_config
+from webhook.config.file import ConfigError, parse_config
 from webhook.policy.config import Config
 from webhook.server.reloading import Reloader
 from webhook.workloads import read_documents

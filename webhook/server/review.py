@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from webhook.policy.pod import Json
+from webhook.kube.pod import Json
 
 _ENVELOPE = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
 _POD = {"group": "", "version": "v1", "kind": "Pod"}

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from webhook.workloads.documents import Document
+from webhook.workloads.read.documents import Document
 
 _FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 

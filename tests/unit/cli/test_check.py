@@ -147,10 +147,10 @@ def test_a_manifests_text_stays_text():
 def test_check_loads_nothing_slow_that_it_does_not_need():
     script = """
 import sys
-from webhook.cli.check import run
+from webhook.cli.commands.check import run
 from webhook.policy.config import Config
 run(["-"], "text", "warning", None)
-slow = {"rich", "urllib3", "fastapi", "cryptography", "webhook.doctor.pod", "webhook.report.as_sarif"}
+slow = {"rich", "urllib3", "fastapi", "cryptography", "webhook.doctor.pod.status", "webhook.report.as_sarif"}
 models = [Config, *Config.__mro__[2].__subclasses__()]
 print(sorted(slow & set(sys.modules)), [m for m in models if m.__pydantic_complete__])
 """

@@ -10,7 +10,7 @@ import typer
 
 from tests.support.tools import tool
 from webhook.cli.app import app
-from webhook.cli.completion import answer
+from webhook.cli.help.completion import answer
 
 GROUP = typer.main.get_command(app)
 ENVIRONMENT = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}", "KUBECONFIG": os.devnull}

@@ -20,10 +20,10 @@ from tests.support.terminal import shown_by
 from tests.support.tools import Unavailable, tool
 from tests.support.webhook import COMMAND, Webhook
 from webhook.cli.app import app
-from webhook.cli.offline import facts_in
+from webhook.lint.facts import facts_in
+from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
-from webhook.policy.facts import NO_CLUSTER
 from webhook.workloads import find_templates, read_documents
 
 HEAD = "apiVersion: v1\nkind: Pod\nmetadata: {name: train}\n"
@@ -146,7 +146,7 @@ def test_mutate_agrees_with_the_webhook(tmp_path):
                 answer = webhook.ask(review(case.pod, namespace=case.namespace))
                 patch = json.loads(base64.b64decode(answer["patch"])) if "patch" in answer else []
                 owner = {"kind": "PodTemplate", "metadata": {"namespace": case.namespace}, "template": case.pod}
-                result = mutate("-", "--config", webhook.config_file, given=yaml.safe_dump(owner))
+                result = mutate("-", "--config", webhook.config.file, given=yaml.safe_dump(owner))
                 assert result.exit_code == (0 if answer["allowed"] else 1), case.name
                 assert values(result.stdout_bytes)[0]["template"] == jsonpatch.apply_patch(case.pod, patch), case.name
 

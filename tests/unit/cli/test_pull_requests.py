@@ -16,9 +16,9 @@ from tests.support.builds import python_image, torch
 from tests.support.needs import unavailable
 from tests.support.pods import ROOT, gpu_pod
 from tests.support.tools import Unavailable, tool, wheel
-from webhook import chart_values
 from webhook.cli.app import app
-from webhook.config_file import ConfigError, load_config, parse_config
+from webhook.config import chart_values
+from webhook.config.file import ConfigError, load_config, parse_config
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
 

@@ -17,13 +17,13 @@ from tests.support.pods import ROOT
 from tests.support.terminal import on_a_terminal
 from tests.support.webhook import COMMAND
 from webhook.cli.app import app
-from webhook.cli.examples import EXAMPLES
+from webhook.cli.help.examples import EXAMPLES
 from webhook.probe.main import make_parser
 from webhook.report.as_text import by_owner, check_list
 from webhook.report.finding import Finding
 from webhook.report.wrapping import HANG, styled_parts, width_of, wrap
 from webhook.text import did_you_mean
-from webhook.workloads import limits, source
+from webhook.workloads.read import limits, source
 
 TRAINING = str(ROOT / "examples/training.yaml")
 COMMANDS = typer.main.get_command(app).commands

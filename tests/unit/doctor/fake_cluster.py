@@ -5,17 +5,17 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from webhook.doctor.chain import walk
-from webhook.doctor.node_facts import Known
+from webhook.doctor.cluster.run import walk
+from webhook.doctor.node.gather import Known
 from webhook.doctor.probe_logs import LogHeads
-from webhook.doctor.source import RefusedError
+from webhook.doctor.reader import RefusedError
+from webhook.faults.node.trials import SWEEP_ANNOTATION, TRIAL_LABEL
+from webhook.faults.pod.events import LOST_REASON, probe_annotations
 from webhook.healing.trial_pod import trial_pod
-from webhook.health.events import LOST_REASON, probe_annotations
-from webhook.health.trials import SWEEP_ANNOTATION, TRIAL_LABEL
 from webhook.pki.certificates import new_authority
+from webhook.policy.cluster.facts import RuntimeClass
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
-from webhook.policy.facts import RuntimeClass
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 GPU = {"nvidia.com/gpu": "1"}

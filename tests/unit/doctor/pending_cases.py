@@ -7,12 +7,11 @@ import yaml
 
 from tests.support.pods import container, gpu_pod, pod
 from tests.unit.doctor.fake_cluster import FakeCluster, ago, node, stored
-from webhook.cli import doctor_holds
-from webhook.cluster.api import ClusterError
-from webhook.doctor import workload
-from webhook.doctor.manifests import check_manifests
+from webhook.doctor.pod import node_context, workload
+from webhook.kube.client.api import ClusterError
+from webhook.lint.run import check_manifests
+from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config
-from webhook.policy.facts import NO_CLUSTER
 from webhook.workloads import read_documents
 
 GPU = "nvidia.com/gpu"
@@ -68,8 +67,8 @@ def explain(subject, nodes=None, tenant=False, **lists):
     def run():
         api = SimpleNamespace(list=list_objects, get=get_node)
         survey = FakeCluster(nodes=[machine()] if nodes is None else nodes, config_text="", trials=())
-        with patch.object(doctor_holds, "Survey", lambda _: survey):
-            seen = doctor_holds.with_node_health(api, workload.sightings([subject], ()), [subject])
+        with patch.object(node_context, "Survey", lambda _: survey):
+            seen = node_context.with_node_health(api, workload.sightings([subject], ()), [subject])
         return [it for it in workload.summarise(seen) if it.code not in ("pod-not-patched", "pod-asks-no-gpu")]
 
     return run

@@ -8,10 +8,10 @@ import pytest
 from tests.support.pods import gpu_pod
 from tests.unit.doctor.fake_cluster import patched, stored
 from tests.unit.doctor.test_every_code import CASES, PASSED, exited, probed, workload
-from webhook.doctor.checks import CHECKS
-from webhook.doctor.workload import Sighting, family_of, sightings, summarise
-from webhook.health.start_errors import FIXES
+from webhook.doctor.pod.workload import Sighting, family_of, sightings, summarise
+from webhook.faults.pod.start_errors import FIXES
 from webhook.probe.causes import CAUSES
+from webhook.report.codes import CHECKS
 
 COMMAND = re.compile(r"kubectl [^`;,]+|(?<=`)gpu-admission [^`]+")
 POD_CASES = {code: run for code, (run, *_) in CASES.items() if run.__qualname__.startswith("workload.")}

@@ -7,14 +7,16 @@ import pytest
 from tests.support.pods import container, pod
 from tests.unit.doctor.crash_samples import SAMPLES
 from tests.unit.doctor.fake_cluster import node, patched, stored
-from webhook.cluster.pod_log import TAIL_BYTES, log_tail
-from webhook.doctor.crashes import crash_findings, crashes_of
-from webhook.doctor.fitting import fitted_verdict
-from webhook.doctor.pod import verdict_finding
-from webhook.doctor.reachability import Outcome, reachability
-from webhook.health.crash_causes import CRASH_CAUSES
-from webhook.health.crash_log import clue_in
-from webhook.probe import causes, remarks, termination
+from webhook.doctor.pod.crashes import crash_findings, crashes_of
+from webhook.doctor.pod.gpu_access import reachability
+from webhook.doctor.pod.status import verdict_finding
+from webhook.doctor.pod.tailored_fixes import fitted_verdict
+from webhook.faults.catalog.crashes import CRASH_CAUSES
+from webhook.faults.pod.crash_log import clue_in
+from webhook.kube.client.execute import Outcome
+from webhook.kube.client.pod_log import TAIL_BYTES, log_tail
+from webhook.probe import causes, termination
+from webhook.probe.judge import warnings as remarks
 
 FAILED = {"terminated": {"exitCode": 1, "reason": "Error"}}
 BACKING_OFF = {"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": FAILED}

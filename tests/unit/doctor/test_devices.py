@@ -5,9 +5,9 @@ import pytest
 from tests.unit.doctor.device_cases import DRA_NODE, DRIVER, XID, device_class, gpu_slice, taint_rule, with_health
 from tests.unit.doctor.fake_cluster import NOW, REFUSED, FakeCluster, doctor, known, node
 from tests.unit.doctor.pending_cases import NO_DEVICES, asking, claimant, explain, holder, machine, thing
-from webhook.doctor.node_facts import examine_nodes
-from webhook.health.node_devices import devices_in
-from webhook.health.node_health import gpus_of
+from webhook.doctor.node.gather import examine_nodes
+from webhook.faults.node.devices import devices_in
+from webhook.faults.node.state import gpus_of
 from webhook.policy.config import Config
 
 

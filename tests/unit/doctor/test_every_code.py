@@ -27,19 +27,20 @@ from tests.unit.doctor.fake_cluster import (
     stored,
     trial,
 )
-from tests.unit.doctor.manifest_cases import MANIFEST_CASES
 from tests.unit.doctor.pending_cases import PENDING_CASES
-from webhook.cli import doctor_holds, doctor_pod
-from webhook.cli.live import installed_config
-from webhook.cluster.api import ClusterError
+from tests.unit.lint.manifest_cases import MANIFEST_CASES
 from webhook.doctor.audit import Audit
-from webhook.doctor.checks import CHECKS
-from webhook.doctor.node import check_node
-from webhook.doctor.reachability import Outcome
-from webhook.health.trials import TAINT_KEY
+from webhook.doctor.installed import installed_config
+from webhook.doctor.node.run import check_node
+from webhook.doctor.pod import node_context
+from webhook.doctor.pod import run as doctor_pod
+from webhook.faults.node.trials import TAINT_KEY
+from webhook.kube.client.api import ClusterError
+from webhook.kube.client.execute import Outcome
+from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config
-from webhook.policy.facts import NO_CLUSTER
 from webhook.probe import causes, termination
+from webhook.report.codes import CHECKS
 
 
 def cluster(config=None, secrets=(), **answers):
@@ -86,7 +87,7 @@ def workload(*pods, events=(), log="", executed=None, first_line=None, unread=()
 
     def run():
         survey = FakeCluster(**{"config_text": "", "trials": (), **answers})
-        with patch.multiple(doctor_pod, **requests), patch.object(doctor_holds, "Survey", lambda _: survey):
+        with patch.multiple(doctor_pod, **requests), patch.object(node_context, "Survey", lambda _: survey):
             return doctor_pod.examine(api, "job/train", "ml")
 
     return run

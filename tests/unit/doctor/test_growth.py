@@ -9,14 +9,14 @@ import pytest
 from tests.support.pods import container, pod
 from tests.unit.doctor.fake_cluster import NOW, ago, patched, stored
 from webhook.doctor.audit import Audit
-from webhook.doctor.inline import logs_to_read
-from webhook.doctor.manifests import check_manifests
-from webhook.doctor.pod import diagnose, running_gpu_containers
-from webhook.doctor.workload import creation_failures
+from webhook.doctor.pod.inline_probe import logs_to_read
+from webhook.doctor.pod.status import diagnose, running_gpu_containers
+from webhook.doctor.pod.workload import creation_failures
+from webhook.lint.run import check_manifests
+from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config
-from webhook.policy.facts import NO_CLUSTER
 from webhook.probe import causes, termination
-from webhook.workloads.files import read_inputs
+from webhook.workloads.read.files import read_inputs
 
 
 def exposing_pod(size):

@@ -6,11 +6,12 @@ import pytest
 
 from tests.support.pods import container, pod
 from tests.unit.doctor.fake_cluster import FakeCluster, known
-from webhook.doctor import inline
-from webhook.doctor.history import check_probes
-from webhook.doctor.pod import diagnose
-from webhook.doctor.reachability import Outcome, reachability
-from webhook.health.verdicts import verdicts_of
+from webhook.doctor.node.probe_failures import check_probes
+from webhook.doctor.pod import inline_probe
+from webhook.doctor.pod.gpu_access import reachability
+from webhook.doctor.pod.status import diagnose
+from webhook.faults.pod.verdicts import verdicts_of
+from webhook.kube.client.execute import Outcome
 from webhook.policy.config import Config, Probe
 from webhook.policy.engine import decide
 from webhook.probe import causes, termination
@@ -89,7 +90,7 @@ def test_inline_failures_count_against_a_node_but_the_workloads_restarts_do_not(
     ],
 )
 def test_a_log_is_read_only_for_a_verdict_that_the_status_lacks(subject, expected):
-    assert inline.logs_to_read(subject) == expected
+    assert inline_probe.logs_to_read(subject) == expected
 
 
 def test_a_watchs_event_is_an_error_until_the_container_is_ready_again():

@@ -8,9 +8,9 @@ from tests.support.pods import container, pod
 from tests.unit.doctor.fake_cluster import NOW, REFUSED, FakeCluster, ago, known, patched, stored
 from tests.unit.doctor.test_every_code import FORBIDDEN, audit, cluster, exited, waiting, workload
 from webhook.doctor import probe_logs
-from webhook.doctor.node_facts import examine_nodes
-from webhook.doctor.reachability import Outcome
-from webhook.health.node_health import NodeGpus
+from webhook.doctor.node.gather import examine_nodes
+from webhook.faults.node.state import NodeGpus
+from webhook.kube.client.execute import Outcome
 from webhook.probe import causes, termination
 
 PASS, BROKEN, BUSY = (

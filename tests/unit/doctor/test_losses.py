@@ -17,9 +17,9 @@ from tests.unit.doctor.fake_cluster import (
     trial,
 )
 from tests.unit.doctor.test_every_code import HUNG, PASSED, cluster, probed, verdict
-from webhook.doctor.faults import report_advice
-from webhook.doctor.node_facts import examine_nodes
-from webhook.health.node_health import NodeGpus
+from webhook.doctor.node.gather import examine_nodes
+from webhook.doctor.node.trials import report_advice
+from webhook.faults.node.state import NodeGpus
 from webhook.probe import causes
 
 WATCH = {"gpu-admission/watch": "true"}

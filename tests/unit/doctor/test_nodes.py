@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.pods import gpu_pod
 from tests.unit.doctor.fake_cluster import REFUSED, FakeCluster, doctor, node, stored
-from webhook.doctor.source import nodes_if_allowed, read_facts
-from webhook.policy.facts import RuntimeClass
+from webhook.doctor.reader import nodes_if_allowed, read_facts
+from webhook.policy.cluster.facts import RuntimeClass
 from webhook.policy.rules import RULE_NAMES
 
 POOL = {"pool": "a"}

@@ -6,11 +6,11 @@ from tests.support.pods import container, gpu_pod, pod
 from tests.unit.doctor.fake_cluster import NOW, FakeCluster, ago, known, patched, stored
 from tests.unit.doctor.test_every_code import exited, workload
 from webhook.doctor.audit import Audit
-from webhook.doctor.node_facts import examine_nodes
-from webhook.doctor.placement import check_placements, placement_findings
+from webhook.doctor.node.gather import examine_nodes
+from webhook.doctor.pod.placement import check_placements, placement_findings
+from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config, Probe
 from webhook.policy.engine import decide
-from webhook.policy.facts import NO_CLUSTER
 
 INLINE = {"gpu-admission/probe": "inline"}
 INIT = {"gpu-admission/probe": "init"}

@@ -3,10 +3,11 @@
 import pytest
 
 from tests.support.pods import container, pod
-from webhook.doctor import workload
-from webhook.doctor.pod import diagnose, running_gpu_containers
-from webhook.doctor.reachability import Outcome, reachability
-from webhook.policy.pod import PROBE_COMMAND
+from webhook.doctor.pod import workload
+from webhook.doctor.pod.gpu_access import reachability
+from webhook.doctor.pod.status import diagnose, running_gpu_containers
+from webhook.kube.client.execute import Outcome
+from webhook.kube.pod import PROBE_COMMAND
 from webhook.probe import causes, termination
 
 PROBE = container("cuda-probe", gpus=1, command=PROBE_COMMAND, args=["--termination-log", "/dev/termination-log"])

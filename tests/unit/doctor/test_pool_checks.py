@@ -2,13 +2,13 @@
 
 from tests.support.pods import gpu_pod
 from tests.unit.doctor.fake_cluster import NOW, FakeCluster, doctor, node, stored
-from webhook.doctor import fit
 from webhook.doctor.audit import Audit
-from webhook.doctor.node import check_node
-from webhook.health.our_part import our_part
+from webhook.doctor.node.run import check_node
+from webhook.doctor.pending import node_filters
+from webhook.faults.pod.caused_by_us import our_part
+from webhook.policy.cluster.facts import NO_CLUSTER, RuntimeClass
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
-from webhook.policy.facts import NO_CLUSTER, RuntimeClass
 
 L4 = {"name": "l4", "nodeLabels": {"gpu": "l4"}}
 H100 = {
@@ -55,8 +55,10 @@ def test_a_missing_pull_secret_names_the_pools_images_too():
 
 def test_a_pending_pod_is_told_which_pool_to_select():
     def cause(taint):
-        fleet = fit.Fleet([fit.Machine.of(gpu_node("h100", "cdi", taint))])
-        return fit.candidates(gpu_pod()["spec"], ["nvidia.com/gpu"], fleet, Config.model_validate({"pools": [H100]}))
+        fleet = node_filters.Fleet([node_filters.Machine.of(gpu_node("h100", "cdi", taint))])
+        return node_filters.candidates(
+            gpu_pod()["spec"], ["nvidia.com/gpu"], fleet, Config.model_validate({"pools": [H100]})
+        )
 
     assert cause("h100").message.endswith('(pool "h100")')
     assert "with the nodeSelector gpu=h100" in cause("h100").fix

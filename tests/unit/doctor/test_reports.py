@@ -6,9 +6,9 @@ from tests.support.pods import container, pod
 from tests.unit.doctor.fake_cluster import NOW, REFUSED, ago, namespace, patched, stored, trial
 from tests.unit.doctor.test_every_code import PASSED, cluster, exited, probed, verdict, workload
 from webhook.doctor.audit import Audit
-from webhook.health.events import probe_annotations
+from webhook.faults.pod.events import probe_annotations
+from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config
-from webhook.policy.facts import NO_CLUSTER
 from webhook.probe import causes
 
 FORGED = (

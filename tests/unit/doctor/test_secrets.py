@@ -5,9 +5,9 @@ import pytest
 from tests.support.pods import container, pod
 from tests.unit.doctor.fake_cluster import ago, patched, stored
 from tests.unit.doctor.test_every_code import audit, cluster, exited, workload
-from webhook.cluster.probe_outcomes import outcomes_of
-from webhook.doctor.reachability import Outcome
-from webhook.health.redaction import redacted
+from webhook.faults.pod.redaction import redacted
+from webhook.kube.client.execute import Outcome
+from webhook.monitor.outcomes import outcomes_of
 from webhook.probe import causes, termination
 
 SECRET = "hunter2"

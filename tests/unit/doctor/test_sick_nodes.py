@@ -22,11 +22,11 @@ from tests.unit.doctor.gpu_stack import (
     short_of_one,
 )
 from tests.unit.doctor.test_every_code import PASSED, cluster, exited, probed, verdict
-from webhook.cli.nodes import _row
-from webhook.doctor.node import check_node
-from webhook.doctor.node_facts import examine_nodes
-from webhook.health.machines import machine_of
-from webhook.health.node_health import gpus_of
+from webhook.cli.commands.nodes import _row
+from webhook.doctor.node.gather import examine_nodes
+from webhook.doctor.node.run import check_node
+from webhook.faults.node.machines import machine_of
+from webhook.faults.node.state import gpus_of
 from webhook.policy.config import Config
 from webhook.probe import causes
 from webhook.report.node_table import node_table

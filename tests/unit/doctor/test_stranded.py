@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support.pods import container, gpu_pod, pod
-from webhook.doctor.pod import diagnose
-from webhook.doctor.probe_image import check_stranded
-from webhook.health.stranding import FIXES, stranding_of
+from webhook.doctor.cluster.probe_image import check_stranded
+from webhook.doctor.pod.status import diagnose
+from webhook.faults.pod.probe_cannot_start import FIXES, stranding_of
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
 from webhook.probe import causes, termination

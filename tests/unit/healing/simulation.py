@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import count
 
+from webhook.faults.node.trials import LIVE, Trial
+from webhook.faults.pod.reports import GpuPod
 from webhook.healing.plan import plan
 from webhook.healing.world import Announce, Create, Delete, Evict, GpuNode, Memory, SetCondition, SetTaint, World
-from webhook.health.reports import GpuPod
-from webhook.health.trials import LIVE, Trial
 from webhook.policy.config import Config
 
 GPU = "nvidia.com/gpu"

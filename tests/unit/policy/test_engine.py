@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from tests.support import golden
 from tests.support.pods import container
+from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
 from webhook.policy.ephemeral import decide_ephemeral
-from webhook.policy.facts import NO_CLUSTER
-from webhook.policy.restore import restore
+from webhook.policy.patch.restore import restore
 from webhook.policy.rules.probe import delivery
 from webhook.policy.shape import MOST_CONTAINERS
 

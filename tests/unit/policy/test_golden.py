@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import golden
 from webhook.policy.engine import CODES, decide
-from webhook.policy.restore import restore
+from webhook.policy.patch.restore import restore
 from webhook.policy.rules import RULES
 
 CASES = golden.cases()

@@ -8,15 +8,15 @@ import pytest
 
 from tests.support.pods import container, env_of, gpu_pod, pod
 from tests.unit.doctor.device_cases import DRIVER, device_class
-from webhook.cli.offline import facts_in
-from webhook.cluster.facts import minor_version
+from webhook.kube.client.version import minor_version
 from webhook.kube.dra import CLASS_RESOURCE, classes_by_resource
+from webhook.lint.facts import facts_in
+from webhook.policy.cluster.facts import NO_CLUSTER, Facts, RuntimeClass
+from webhook.policy.cluster.node_index import Node, NodeShape, Taint
+from webhook.policy.cluster.scheduling import tolerates
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
-from webhook.policy.facts import NO_CLUSTER, Facts, NodeShape, RuntimeClass, Taint
-from webhook.policy.node_index import Node
 from webhook.policy.options import PROBE
-from webhook.policy.scheduling import tolerates
 from webhook.workloads import read_documents
 
 GPU, BY_CLASS = "nvidia.com/gpu", CLASS_RESOURCE + DRIVER

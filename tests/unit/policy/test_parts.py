@@ -6,7 +6,7 @@ import pytest
 
 from webhook.kube.quantity import parse_quantity
 from webhook.policy.config import Config
-from webhook.policy.editor import Editor
+from webhook.policy.patch.editor import Editor
 
 
 @pytest.mark.parametrize(

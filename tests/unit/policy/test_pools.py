@@ -6,12 +6,12 @@ import jsonpatch
 import pytest
 
 from tests.support.pods import container, env_of, gpu_pod, pod
+from webhook.policy.cluster.facts import NO_CLUSTER, Facts, RuntimeClass
+from webhook.policy.cluster.node_index import Node, NodeShape, Taint
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
-from webhook.policy.facts import NO_CLUSTER, Facts, NodeShape, RuntimeClass, Taint
-from webhook.policy.marks import recorded_pool
-from webhook.policy.node_index import Node
-from webhook.policy.restore import restore
+from webhook.policy.patch.marks import recorded_pool
+from webhook.policy.patch.restore import restore
 
 L4 = {"name": "l4", "nodeLabels": {"gpu": "l4"}, "runtimeClassName": "nvidia-l4"}
 H100 = {

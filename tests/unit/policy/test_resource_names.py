@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support.pods import ROOT, container, pod
+from webhook.policy.cluster.facts import NO_CLUSTER, Facts
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
-from webhook.policy.facts import NO_CLUSTER, Facts
 from webhook.policy.resource_names import NEAR_GPU
 
 

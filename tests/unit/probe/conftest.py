@@ -11,7 +11,7 @@ import webhook
 from tests.support import nvidia
 from tests.support.needs import unavailable
 from tests.support.tools import Unavailable
-from webhook.probe import bundle
+from webhook.probe.inline import bundle
 
 
 @pytest.fixture(scope="session")
@@ -49,7 +49,8 @@ def start_probe(driver, devices):
 
     def start(*arguments, setup="", stdout=subprocess.PIPE, **env):
         script = (
-            "import runpy; from webhook.probe import cuda, gather, kernel, main, nvml, surroundings\n"
+            "import runpy; from webhook.probe import main\n"
+            "from webhook.probe.collect import container as surroundings, cuda, gather, kernel, nvml\n"
             f"surroundings.DEVICE_DIRECTORY = {str(devices)!r}\n"
             f"surroundings.KERNEL_MODULE = {str(devices / 'no-module')!r}\n{setup}\n"
             "runpy.run_module('webhook.probe', run_name='__main__')"

@@ -5,8 +5,8 @@ import signal
 import pytest
 
 from tests.support import nvidia
-from webhook.probe.diagnosis import diagnose
 from webhook.probe.evidence import Device, Evidence, Failure
+from webhook.probe.judge.diagnosis import diagnose
 
 NODES, IMAGES = "/usr/lib64/libcuda.so.550", "/usr/local/cuda/compat/libcuda.so.470"
 

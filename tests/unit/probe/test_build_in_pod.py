@@ -10,10 +10,11 @@ import pytest
 
 from tests.support.builds import SITE, torch, write
 from tests.unit.probe.workloads import WITNESS_EXIT, build_witness
-from webhook.probe import causes, delivery, termination
+from webhook.probe import causes, termination
 from webhook.probe.build import check
 from webhook.probe.build.in_pod import with_build_check
 from webhook.probe.evidence import Device, Evidence
+from webhook.probe.inline import delivery
 
 A_GPU_TOO_NEW = {"STAND_IN_CAPABILITY": "120"}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.needs import unavailable
-from webhook.probe import bundle
+from webhook.probe.inline import bundle
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def test_the_copy_writes_a_termination_message(python, tmp_path):
 
 def test_the_copy_serves_the_driver_and_borrows_nothing_from_this_machine(python):
     script = (
-        "import ctypes, sys, webhook.probe.cuda, webhook.probe.main\n"
+        "import ctypes, sys, webhook.probe.collect.cuda, webhook.probe.main\n"
         "for name in 'libdl.so.2', 'libm.so.6', 'libpthread.so.0', 'librt.so.1': ctypes.CDLL(name)\n"
         "print(*sys.path[1:], *(line.split()[-1] for line in open('/proc/self/maps') if '.so' in line))"
     )
@@ -64,7 +64,7 @@ def test_the_copy_serves_the_driver_and_borrows_nothing_from_this_machine(python
 
 
 def test_what_the_probe_never_loads_is_left_out(found):
-    assert not {"ssl", "subprocess", "unittest", "webhook.probe.bundle", "webhook.policy"} & set(found.modules)
+    assert not {"ssl", "subprocess", "unittest", "webhook.probe.inline.bundle", "webhook.policy"} & set(found.modules)
 
 
 def test_a_missing_library_is_named(found, monkeypatch):

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support.needs import unavailable
-from webhook.probe import delivery
+from webhook.probe.inline import delivery
 from webhook.probe.main import main
 
 FILES = {"launch": 0o700, "usr/bin/python": 0o700, "usr/lib/os.pyc": 0o600, "usr/lib/re.pyc": 0o600}
@@ -82,7 +82,8 @@ def test_a_launcher_that_cannot_run_fails_the_delivery(launcher, tmp_path):
     if subprocess.run([*unshare, "true"]).returncode:
         unavailable("this user cannot make a mount namespace")
     (tmp_path / "volume").mkdir()
-    script = f"from webhook.probe import delivery, main; delivery.KIT = {str(launcher.parent)!r}; "
+    script = "from webhook.probe import main; from webhook.probe.inline import delivery; "
+    script += f"delivery.KIT = {str(launcher.parent)!r}; "
     script += f"main._KUBELETS_FILE = {str(tmp_path / 'message')!r}; import webhook.probe.__main__"
     start = [*unshare, "sh", "-ec", f'mount -t tmpfs -o "$0" none {tmp_path}/volume; exec "$@"']
     for option, exit_code in ("exec", 0), ("noexec", 1):
@@ -94,7 +95,7 @@ def test_a_launcher_that_cannot_run_fails_the_delivery(launcher, tmp_path):
 
 
 def test_without_deliver_only_the_probe_runs_too(probe, volume):
-    setup = f"from webhook.probe import delivery; delivery.KIT = {delivery.KIT!r}"
+    setup = f"from webhook.probe.inline import delivery; delivery.KIT = {delivery.KIT!r}"
     assert probe("--deliver-to", volume, setup=setup).verdict == "passed"
     assert contents(volume).keys() == FILES.keys()
 

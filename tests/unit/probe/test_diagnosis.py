@@ -6,8 +6,8 @@ import signal
 import pytest
 
 from webhook.probe.causes import CAUSES
-from webhook.probe.diagnosis import BY_ERRNO, BY_RESULT, CRASHES, JIT_RESULTS, diagnose
 from webhook.probe.evidence import Device, Evidence, Failure, Health, Identity, Nvml
+from webhook.probe.judge.diagnosis import BY_ERRNO, BY_RESULT, CRASHES, JIT_RESULTS, diagnose
 
 LOADED = Evidence(library="libcuda.so.1", finished=True)
 NO_LIBRARY = Evidence(finished=True)

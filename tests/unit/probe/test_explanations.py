@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
-from webhook.doctor.pod import verdict_finding
+from webhook.doctor.pod.status import verdict_finding
 from webhook.policy.config import Config
-from webhook.probe import remarks, termination
+from webhook.probe import termination
+from webhook.probe.judge import warnings
 
 OUR_DEFAULT = ",".join(Config().driver_capabilities)
 
@@ -71,7 +72,7 @@ def test_a_compute_only_driver_warns_only_of_what_the_author_stated(probe, state
 
 
 def test_the_probes_copy_of_the_default_capabilities_is_the_configs():
-    assert remarks._OUR_DEFAULT == OUR_DEFAULT
+    assert warnings._OUR_DEFAULT == OUR_DEFAULT
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.pods import ROOT
-from webhook.probe.surroundings import KERNEL_MODULE
+from webhook.probe.collect.container import KERNEL_MODULE
 
 # Not by the probe's own verdict, or a broken probe would skip its test. CI has no GPU, so it skips there too.
 HAS_GPU = any(Path(KERNEL_MODULE).glob("gpus/*")) or any(Path("/dev").glob("nvidia[0-9]*")) or Path("/dev/dxg").exists()
@@ -18,7 +18,7 @@ pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not HAS_GPU, reason="NOT TESTE
 FILL_MEMORY = """
 from contextlib import suppress
 from ctypes import CDLL, byref, c_int, c_uint64, c_void_p
-from webhook.probe.cuda import CallError, Driver
+from webhook.probe.collect.cuda import CallError, Driver
 
 driver, device, context = Driver(CDLL("libcuda.so.1"), lambda **_: None), c_int(), c_void_p()
 driver("cuInit", 0)
@@ -96,7 +96,8 @@ def test_a_gpu_that_is_listed_and_absent_only_warns():
 
 
 def test_the_watch_finds_every_gpu_present():
-    script = "from webhook.probe import nvml, watch; print(watch.watch(), *nvml.roll_call(nvml.load()))"
+    script = "from webhook.probe.collect import nvml; from webhook.probe.inline import watch; "
+    script += "print(watch.watch(), *nvml.roll_call(nvml.load()))"
     said = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
     assert (said.split()[0], said.split()[-1]) == ("0", "False")
     assert all(uuid in said for uuid in smi("name"))

@@ -6,9 +6,12 @@ import errno
 import pytest
 
 from tests.support.nvidia import identity
-from webhook.probe import nvml, remarks, surroundings, trial
-from webhook.probe.diagnosis import diagnose
+from webhook.probe import trial
+from webhook.probe.collect import container as surroundings
+from webhook.probe.collect import nvml
 from webhook.probe.evidence import Device, Evidence, Failure, Health, Identity
+from webhook.probe.judge import warnings
+from webhook.probe.judge.diagnosis import diagnose
 
 FIRST = "GPU 0000:1a:00.0"
 
@@ -210,9 +213,9 @@ def test_a_failed_remap_with_ecc_errors_and_a_missing_gpu_tells_all_three(probe)
 def test_a_missing_gpu_warns_only_if_cuda_should_see_it(listed, more, warns):
     variables = {"NVIDIA_VISIBLE_DEVICES": listed}
     evidence = seen(variables=variables, **more)
-    assert any(remarks.warnings(evidence, diagnose(evidence))) == warns
+    assert any(warnings.warnings(evidence, diagnose(evidence))) == warns
     narrowed = seen(variables=variables | {"CUDA_VISIBLE_DEVICES": "0"}, **more)
-    assert not any(remarks.warnings(narrowed, diagnose(narrowed)))
+    assert not any(warnings.warnings(narrowed, diagnose(narrowed)))
 
 
 def test_without_a_list_the_device_files_say_how_many_gpus_were_given(probe, devices):

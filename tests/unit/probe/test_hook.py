@@ -14,7 +14,8 @@ from tests.support.tools import Unavailable
 from tests.unit.probe.workloads import WITNESS_EXIT, build_starter, build_witness, old_glibc_flags
 from webhook.policy.config import Config, Probe
 from webhook.policy.engine import decide
-from webhook.probe import delivery, termination
+from webhook.probe import termination
+from webhook.probe.inline import delivery
 
 HARDWARE_FAULT = {"STAND_IN_FAULT": "cuCtxSynchronize:214"}
 ARGUMENTS = ("", "two words", "--", "--timeout", "--watch")

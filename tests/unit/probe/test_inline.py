@@ -6,9 +6,10 @@ import shutil
 
 import pytest
 
-from webhook.probe import termination, watch
-from webhook.probe.diagnosis import diagnose
+from webhook.probe import termination
 from webhook.probe.evidence import Device, Evidence, Failure
+from webhook.probe.inline import watch
+from webhook.probe.judge.diagnosis import diagnose
 
 NOT_FOUND = (("libcuda.so.1", "libcuda.so.1: cannot open shared object file: No such file or directory"),)
 

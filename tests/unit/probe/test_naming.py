@@ -5,7 +5,7 @@ import pytest
 from tests.support.nvidia import identity
 from webhook.probe import termination
 from webhook.probe.evidence import Device, Evidence, Failure, Identity
-from webhook.probe.naming import name_gpus
+from webhook.probe.judge.naming import name_gpus
 
 TWO = {"STAND_IN_GPUS": 2, "STAND_IN_PHYSICAL": "2,5"}
 

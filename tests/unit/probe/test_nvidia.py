@@ -10,7 +10,7 @@ import pytest
 from tests.support import nvidia
 from tests.support.needs import unavailable
 from tests.support.tools import Unavailable
-from webhook.probe import cuda, kernel, nvml, surroundings
+from webhook.probe.collect import container, cuda, kernel, nvml
 
 ARCHITECTURES = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
 
@@ -26,7 +26,7 @@ def fetched(part):
 
 @pytest.fixture
 def real_driver(no_devices):
-    if Path(surroundings.KERNEL_MODULE).exists():
+    if Path(container.KERNEL_MODULE).exists():
         pytest.skip("this machine has a GPU, so the driver would find it")
     return fetched(nvidia.real_driver)
 

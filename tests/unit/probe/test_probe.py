@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from webhook.probe import cuda, termination
+from webhook.probe import termination
+from webhook.probe.collect import cuda
 from webhook.probe.main import main
 
 
@@ -220,7 +221,9 @@ def test_a_bad_timeout_is_refused_by_name(timeout, capsys):
 
 
 def test_the_probe_starts_without_heavy_imports():
-    script = "import sys, webhook.probe.main, webhook.probe.cuda, webhook.probe.nvml; print(*sys.modules)"
-    root = os.fspath(Path(cuda.__file__).parents[2])
+    script = (
+        "import sys, webhook.probe.main, webhook.probe.collect.cuda, webhook.probe.collect.nvml; print(*sys.modules)"
+    )
+    root = os.fspath(Path(cuda.__file__).parents[3])
     modules = subprocess.check_output([sys.executable, "-S", "-c", script], cwd=root, text=True).split()
     assert {"dataclasses", "multiprocessing", "pathlib", "subprocess"}.isdisjoint(modules)

@@ -7,15 +7,16 @@ import pytest
 
 from tests.support.builds import torch, write
 from tests.unit.probe.test_diagnosis import EVIDENCE
-from webhook.probe import causes, surroundings, termination
+from webhook.probe import causes, termination
 from webhook.probe.build import check
 from webhook.probe.build.in_pod import with_build_check
-from webhook.probe.diagnosis import diagnose
+from webhook.probe.collect import container
 from webhook.probe.evidence import Device, Evidence
-from webhook.probe.naming import name_gpus
+from webhook.probe.judge.diagnosis import diagnose
+from webhook.probe.judge.naming import name_gpus
 
 SECRET = "hunter2"
-VARIABLES = dict.fromkeys([*surroundings.VARIABLES, "API_KEY", "NODE_NAME", "HOME", "PYTHONPATH"], SECRET)
+VARIABLES = dict.fromkeys([*container.VARIABLES, "API_KEY", "NODE_NAME", "HOME", "PYTHONPATH"], SECRET)
 TOO_LONG = SECRET * 99  # for a file's name, so that looking it up is an error
 
 

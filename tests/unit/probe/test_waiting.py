@@ -9,7 +9,8 @@ import pytest
 
 from tests.support.pods import ROOT
 from tests.unit.probe.workloads import build_preload
-from webhook.probe import delivery, termination
+from webhook.probe import termination
+from webhook.probe.inline import delivery
 
 TIMEOUT, PATIENCE = 600, 45  # what the probe is given; and far more than the 15 s in which it should give up
 HANG = {"STAND_IN_FAULT": "cuDevicePrimaryCtxRetain:hang"}

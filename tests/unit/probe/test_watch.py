@@ -23,7 +23,7 @@ def given(*numbers):
 def watch(driver, devices):
     def run(env, seconds=30, then=""):
         script = (
-            "import sys; from webhook.probe import lost_gpu, watch\n"
+            "import sys; from webhook.probe.inline import lost_gpu, watch\n"
             f"watch.CONTROL_FILE, lost_gpu.ANSWER_SECONDS = {str(devices / 'nvidiactl')!r}, {seconds}\n"
             f"code = watch.watch()\n{then}\nsys.exit(code)"
         )

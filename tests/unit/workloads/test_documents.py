@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from webhook.workloads import InputError, read_documents, read_file
-from webhook.workloads.limits import MAX_DEPTH
-from webhook.workloads.source import MAX_BYTES
+from webhook.workloads.read.limits import MAX_DEPTH
+from webhook.workloads.read.source import MAX_BYTES
 
 YAML = "kind: Pod\nnote: café 🚀\nargs:\n- |\n  a\n  b\n"
 VALUE = {"kind": "Pod", "note": "café 🚀", "args": ["a\nb\n"]}

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from webhook.workloads import InputError, read_documents
-from webhook.workloads.writing import rewrite
+from webhook.workloads.write.writing import rewrite
 
 EDITS = {
     "comments": (

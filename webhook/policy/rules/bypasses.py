@@ -5,19 +5,12 @@ No patch can close these. Listing the code under `deny` does, and so does a sett
 
 from collections.abc import Iterator
 
+from webhook.kube.pod import DEVICE_LIST_FOLDER, VISIBLE_DEVICES, annotations_of, is_privileged, names_devices, variable
 from webhook.kube.pointers import pointer_to
 from webhook.policy.context import Context, Rule
 from webhook.policy.demand import Container
-from webhook.policy.editor import Editor
 from webhook.policy.findings import Finding, code
-from webhook.policy.pod import (
-    DEVICE_LIST_FOLDER,
-    VISIBLE_DEVICES,
-    annotations_of,
-    is_privileged,
-    names_devices,
-    variable,
-)
+from webhook.policy.patch.editor import Editor
 from webhook.policy.rules.container_advice import PRIVILEGED
 
 BY_MOUNT = code(

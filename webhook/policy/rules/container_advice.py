@@ -4,12 +4,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import get_args
 
-from webhook.policy.config import Capability
-from webhook.policy.context import Context, Rule
-from webhook.policy.demand import Container
-from webhook.policy.editor import Editor
-from webhook.policy.findings import Finding, code
-from webhook.policy.pod import (
+from webhook.kube.pod import (
     CUDA_VISIBLE_DEVICES,
     DRIVER_CAPABILITIES,
     is_gpu_index,
@@ -18,6 +13,11 @@ from webhook.policy.pod import (
     literal,
     variable,
 )
+from webhook.policy.config import Capability
+from webhook.policy.context import Context, Rule
+from webhook.policy.demand import Container
+from webhook.policy.findings import Finding, code
+from webhook.policy.patch.editor import Editor
 from webhook.policy.rules.driver_capabilities import stated_capabilities
 from webhook.text import did_you_mean
 

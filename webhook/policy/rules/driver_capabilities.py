@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from webhook.kube.pod import DRIVER_CAPABILITIES, literal, may_import, variable
 from webhook.policy.context import Context, Rule, variable_part
 from webhook.policy.demand import Container
-from webhook.policy.editor import Editor
 from webhook.policy.findings import Finding, code
-from webhook.policy.pod import DRIVER_CAPABILITIES, literal, may_import, variable
+from webhook.policy.patch.editor import Editor
 from webhook.policy.rules.runtime_class import has_other_runtime
 
 if TYPE_CHECKING:

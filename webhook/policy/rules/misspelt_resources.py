@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from webhook.kube.pod import limits_of
 from webhook.kube.pointers import pointer_to
 from webhook.policy.context import Context, Rule
-from webhook.policy.editor import Editor
 from webhook.policy.findings import Finding, code
-from webhook.policy.pod import limits_of
+from webhook.policy.patch.editor import Editor
 from webhook.policy.resource_names import GPU, is_misspelt
 
 MISSPELT = code(

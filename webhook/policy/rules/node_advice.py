@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING
 
 from webhook.kube.dra import CLASS_RESOURCE, COMPLETE_SINCE, class_serving
 from webhook.kube.pointers import pointer_to
+from webhook.policy.cluster.facts import Facts
+from webhook.policy.cluster.gpu_nodes import dra_may_serve, usable_nodes
+from webhook.policy.cluster.node_index import Taint
+from webhook.policy.cluster.scheduling import barred_nodes, chooses_nodes, selected_nodes, tolerates
 from webhook.policy.context import Context, Rule
 from webhook.policy.demand import node_lacks
-from webhook.policy.editor import Editor
-from webhook.policy.facts import Facts, Taint
 from webhook.policy.findings import Code, Finding, code
 from webhook.policy.mps import plugin_mps_nodes
+from webhook.policy.patch.editor import Editor
 from webhook.policy.resource_names import other_gpu_names
-from webhook.policy.rules.gpu_nodes import dra_may_serve, usable_nodes
 from webhook.policy.rules.tolerations import with_pool_to_select
-from webhook.policy.scheduling import barred_nodes, chooses_nodes, selected_nodes, tolerates
 
 if TYPE_CHECKING:
     from webhook.kube.pods import PodSpec, Toleration

@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from webhook.kube.pod import NO_DEVICES, VISIBLE_DEVICES, literal, names_devices, variable
+from webhook.policy.cluster.gpu_nodes import dra_may_serve, plugin_may_serve, suitable_nodes, usable_nodes
+from webhook.policy.cluster.scheduling import chooses_nodes, nodes_with, rules_out
 from webhook.policy.context import Context, Part, Rule
 from webhook.policy.demand import Container
-from webhook.policy.editor import Editor
 from webhook.policy.findings import Finding, code
-from webhook.policy.pod import NO_DEVICES, VISIBLE_DEVICES, literal, names_devices, variable
-from webhook.policy.rules.gpu_nodes import dra_may_serve, plugin_may_serve, suitable_nodes, usable_nodes
-from webhook.policy.scheduling import chooses_nodes, nodes_with, rules_out
+from webhook.policy.patch.editor import Editor
 
 if TYPE_CHECKING:
     from webhook.kube.containers import ContainerSpec

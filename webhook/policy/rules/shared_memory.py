@@ -9,13 +9,13 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from webhook.kube.pod import Json, containers_of, unused_name, variable
+from webhook.policy.cluster.gpu_nodes import usable_nodes
 from webhook.policy.context import Context, Part, Rule, name_only, was_added
 from webhook.policy.demand import Container
-from webhook.policy.editor import Change, Editor
 from webhook.policy.findings import Finding, code
 from webhook.policy.mps import HIDES_MPS, UNHIDE_MPS, empty_dirs_of, mps_nodes, selects_mps, shared_memory_mount
-from webhook.policy.pod import Json, containers_of, unused_name, variable
-from webhook.policy.rules.gpu_nodes import usable_nodes
+from webhook.policy.patch.editor import Change, Editor
 
 if TYPE_CHECKING:
     from webhook.kube.containers import ContainerSpec

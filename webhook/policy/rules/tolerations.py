@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from webhook.policy.cluster.gpu_nodes import addable_tolerations, usable_nodes
+from webhook.policy.cluster.node_index import Taint
+from webhook.policy.cluster.scheduling import nodes_with, tolerates
 from webhook.policy.config import Toleration
 from webhook.policy.context import Context, Part, Rule
-from webhook.policy.editor import Editor
-from webhook.policy.facts import Taint
 from webhook.policy.findings import Finding, code
-from webhook.policy.rules.gpu_nodes import addable_tolerations, usable_nodes
-from webhook.policy.scheduling import nodes_with, tolerates
+from webhook.policy.patch.editor import Editor
 
 if TYPE_CHECKING:
     from webhook.kube.pods import PodSpec

@@ -7,11 +7,7 @@ other container must. Where we set no class, a helper that sees the GPU does so 
 
 from collections.abc import Iterator
 
-from webhook.policy.context import Context, Rule, variable_part
-from webhook.policy.demand import Container, node_lacks
-from webhook.policy.editor import Change, Editor
-from webhook.policy.findings import Code, Finding, code
-from webhook.policy.pod import (
+from webhook.kube.pod import (
     CUDA_VISIBLE_DEVICES,
     NO_DEVICES,
     VISIBLE_DEVICES,
@@ -23,6 +19,10 @@ from webhook.policy.pod import (
     refers_to,
     variable,
 )
+from webhook.policy.context import Context, Rule, variable_part
+from webhook.policy.demand import Container, node_lacks
+from webhook.policy.findings import Code, Finding, code
+from webhook.policy.patch.editor import Change, Editor
 from webhook.policy.rules.runtime_class import will_set_class
 
 _SETS = f'container "{{container}}" sets {VISIBLE_DEVICES}'

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from webhook.probe import causes, remarks
+from webhook.probe import causes
 from webhook.probe.causes import Cause
-from webhook.probe.child import in_child
+from webhook.probe.collect.child import in_child
 from webhook.probe.evidence import Evidence, Record
+from webhook.probe.judge import warnings
 
 _SECONDS = 1.0  # on a slow volume, we would rather not know than hold the workload up
 
@@ -29,7 +30,7 @@ def with_build_check(passed: Cause, evidence: Evidence, *, command: Sequence[str
     answer, _ = in_child(step, _Answer(), time.monotonic() + _SECONDS)
     cause = answer.cause or causes.BUILD_UNKNOWN.seen(answer.probe_error or "the check did not finish")
     if cause.code in causes.BUILD_OBJECTIONS:
-        return cause._replace(message="; ".join([cause.message, *remarks.warnings(evidence, passed)]))
+        return cause._replace(message="; ".join([cause.message, *warnings.warnings(evidence, passed)]))
     return passed._replace(message=f"{passed.message}; {cause.message}")
 
 

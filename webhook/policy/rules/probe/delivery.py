@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal
 
+from webhook.kube.pod import annotations_of, containers_of, unused_name
 from webhook.policy.config import Probe
-from webhook.policy.editor import Editor, Slot
-from webhook.policy.pod import annotations_of, containers_of, unused_name
+from webhook.policy.patch.editor import Editor, Slot
 from webhook.policy.rules.probe.timeout import timeout_for
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from webhook.kube.pod import containers_of, literal, may_import, refers_to, variable
 from webhook.policy.config import Probe
 from webhook.policy.context import Context
-from webhook.policy.editor import Editor, Slot
-from webhook.policy.pod import containers_of, literal, may_import, refers_to, variable
+from webhook.policy.patch.editor import Editor, Slot
 from webhook.policy.rules.probe import delivery
 
 if TYPE_CHECKING:

@@ -10,12 +10,12 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, get_args
 
+from webhook.kube.pod import VISIBLE_DEVICES, is_privileged, names_devices
 from webhook.policy.config import Capability
 from webhook.policy.context import Context
 from webhook.policy.demand import Container
-from webhook.policy.editor import Editor
 from webhook.policy.findings import Finding, code
-from webhook.policy.pod import VISIBLE_DEVICES, is_privileged, names_devices
+from webhook.policy.patch.editor import Editor
 from webhook.policy.rules.driver_capabilities import ESSENTIAL, stated_capabilities
 from webhook.policy.rules.probe import container as probe_container
 from webhook.policy.rules.probe import delivery

@@ -10,11 +10,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from webhook.kube.pod import is_privileged
 from webhook.policy.context import Context
 from webhook.policy.demand import Container
-from webhook.policy.editor import Editor
 from webhook.policy.findings import Finding, code
-from webhook.policy.pod import is_privileged
+from webhook.policy.patch.editor import Editor
 from webhook.policy.rules.probe import delivery, hook
 from webhook.policy.rules.probe.placement import WARNS_ONLY, no_way_to_deliver, placement_of, why_cuda_may_not_matter
 from webhook.policy.rules.probe.timeout import timeout_for

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from webhook.kube.dra import COMPLETE_SINCE
+from webhook.kube.pod import DRIVER_CAPABILITIES, VISIBLE_DEVICES, is_device, limit_mib, names_devices, variable
 from webhook.policy.config import Placement
 from webhook.policy.context import Context
 from webhook.policy.demand import Container
 from webhook.policy.findings import Finding, code
-from webhook.policy.pod import DRIVER_CAPABILITIES, VISIBLE_DEVICES, is_device, limit_mib, names_devices, variable
 from webhook.policy.rules.driver_capabilities import stated_capabilities
 
 if TYPE_CHECKING:

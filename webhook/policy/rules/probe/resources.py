@@ -12,11 +12,11 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING, Literal
 
+from webhook.kube.pod import is_device
 from webhook.kube.quantity import parse_quantity
+from webhook.policy.cluster.facts import ContainerLimits
 from webhook.policy.context import Context
 from webhook.policy.demand import Container
-from webhook.policy.facts import ContainerLimits
-from webhook.policy.pod import is_device
 
 if TYPE_CHECKING:
     from webhook.kube.containers import Quantities, Resources

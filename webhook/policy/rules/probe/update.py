@@ -9,7 +9,7 @@ import posixpath
 import re
 from collections.abc import Container
 
-from webhook.policy.pod import DEVICE_LIST_FOLDER, Json
+from webhook.kube.pod import DEVICE_LIST_FOLDER, Json
 
 _GPU_PREFIXES = ("NVIDIA_", "CUDA_")
 _OUR_PREFIX = "GPU_ADMISSION_"

@@ -7,8 +7,8 @@ restart could end a job that would have finished.
 from collections.abc import Iterator
 
 from webhook.policy.context import Context
-from webhook.policy.editor import Editor
 from webhook.policy.findings import Finding, code
+from webhook.policy.patch.editor import Editor
 from webhook.policy.rules.probe import delivery
 from webhook.policy.rules.probe.init import will_hold_devices
 from webhook.policy.rules.probe.placement import no_way_to_deliver

@@ -1,0 +1,1 @@
+"""One module for each command. `app.py` imports it only when that command runs."""

@@ -1,0 +1,24 @@
+"""`gpu-admission nodes --release`: remove all that healing left, and say what that was."""
+
+import json
+from collections.abc import Sequence
+
+from webhook.cli.errors import BAD_INPUT, complain
+from webhook.cli.terminal import say
+from webhook.healing.release import Removal, release
+from webhook.kube.client.api import Api
+
+
+def run(api: Api, namespace: str, names: Sequence[str], output: str) -> int:
+    removals: list[Removal] = []
+    for removal in release(api, namespace, names):
+        removals.append(removal)
+        if removal.error:
+            complain(f"{removal.node}: cannot remove the {removal.kind} {removal.name}: {removal.error}")
+        elif output == "text":
+            say((removal.node, "bold"), f": removed the {removal.kind} {removal.name}")
+    if output == "json":
+        print(json.dumps({"namespace": namespace, "released": [it._asdict() for it in removals]}, indent=2))
+    elif not any(removal.kind == "trial" for removal in removals):
+        say(f'no trial to delete in the namespace "{namespace}"' + ("" if removals else ", and no mark on a node"))
+    return BAD_INPUT if any(removal.error for removal in removals) else 0

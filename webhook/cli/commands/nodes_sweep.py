@@ -1,0 +1,90 @@
+"""`gpu-admission nodes --test`: run the trials with progress, always clean up, and print a line for each GPU."""
+
+import json
+import signal
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from webhook.cli.errors import complain, refuse
+from webhook.cli.terminal import say, say_lines
+from webhook.faults.node.state import NodeGpus
+from webhook.faults.node.trials import fix_for
+from webhook.healing.manual_results import GpuResult, state_after
+from webhook.healing.manual_sweep import GpuTest
+from webhook.kube.client.api import Api
+from webhook.policy.config import Config
+from webhook.report.node_table import STATE_STYLES
+from webhook.report.wrapping import HANG
+from webhook.text import printable
+
+_CANNOT_TELL = 3
+_STYLES = {"passed": "green", "failed": "bold red", "held": "red", "busy": "dim", "untested": "yellow"}
+_STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+
+
+def run(api: Api, namespace: str, config: Config, nodes: Mapping[str, NodeGpus], output: str) -> int:
+    if not nodes:
+        refuse("no node has a GPU; `gpu-admission doctor` says why")
+    results: dict[str, list[GpuResult]] = {name: [] for name in nodes}
+    test = GpuTest(api, namespace, config, _progress)
+    _progress(f'testing with trial pods in the namespace "{namespace}"; a sound GPU takes about half a minute')
+    with _cleaning_up(test, namespace):
+        for result in test.results(nodes):
+            results[result.node].append(result)
+    if output == "json":
+        print(json.dumps({"nodes": [_row(name, nodes[name], results[name]) for name in nodes]}, indent=2))
+    else:
+        for name in nodes:
+            _say_node(name, results[name])
+    states = set(map(state_after, results.values()))
+    return 1 if "faulty" in states else _CANNOT_TELL if "suspect" in states else 0
+
+
+@contextmanager
+def _cleaning_up(test: GpuTest, namespace: str) -> Iterator[None]:
+    def stop(number: int, _: object) -> None:
+        raise SystemExit(128 + number)
+
+    before = {number: signal.signal(number, stop) for number in _STOP_SIGNALS}
+    try:
+        yield
+    finally:
+        for number in _STOP_SIGNALS:  # a second Ctrl-C must not leave a trial on a GPU
+            signal.signal(number, signal.SIG_IGN)
+        if left := test.clean_up():
+            complain(f"could not delete some trials; run `kubectl -n {namespace} delete pod {' '.join(left)}`")
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _progress(text: str) -> None:
+    say_lines([(printable(text, 1000),)], sys.stderr)
+
+
+def _fault_code(results: Sequence[GpuResult]) -> str:
+    return next((it.code for it in results if it.result in ("failed", "held")), "")
+
+
+def _row(name: str, gpus: NodeGpus, results: Sequence[GpuResult]) -> dict[str, object]:
+    return {
+        "name": name,
+        "state": state_after(results),
+        "held": sum(it.result == "held" for it in results),
+        "total": gpus.total,
+        "code": _fault_code(results),
+        "fix": fix_for(_fault_code(results)),
+        "results": [{key: value for key, value in it._asdict().items() if key != "node"} for it in results],
+    }
+
+
+def _say_node(name: str, results: Sequence[GpuResult]) -> None:
+    state, counts = state_after(results), Counter[str](it.result for it in results)
+    totals = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _STYLES if counts[outcome])
+    say((name, "bold"), ": ", ("cannot tell" if state == "suspect" else state, STATE_STYLES[state]), f" ({totals})")
+    for it in results:
+        words = ": ".join(filter(None, (it.gpu or f"one {it.resource or 'GPU'}", it.detail)))
+        say("  ", (it.result.ljust(10), _STYLES[it.result]), HANG, words, (f" [{it.code}]" if it.code else "", "dim"))
+    for code in dict.fromkeys(it.code for it in results if it.result in ("failed", "held")):
+        say("  ", ("fix: ", "bold"), HANG, fix_for(code))

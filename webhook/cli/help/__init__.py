@@ -1,0 +1,1 @@
+"""Help, usage errors and shell completion."""

@@ -1,0 +1,1 @@
+"""`doctor` with no argument. `run.py` lists the checks in order."""

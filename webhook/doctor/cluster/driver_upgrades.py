@@ -1,0 +1,44 @@
+"""Whether the GPU operator can still upgrade the driver, now that probed pods have an emptyDir.
+
+The operator removes GPU pods from a node first, and by default refuses to remove one with such a volume.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from webhook.doctor.reader import Source
+from webhook.kube.pod import Json
+from webhook.policy.config import Config
+from webhook.report.codes import check
+from webhook.report.finding import Finding
+
+_BLOCKED = check(
+    "driver-upgrade-blocked",
+    "warning",
+    "driver upgrades: the GPU operator will not remove a pod with an emptyDir, and the inline probe adds one, so its "
+    "next driver upgrade will fail on each node that runs a probed pod",
+    "set driver.upgradePolicy.gpuPodDeletion.deleteEmptyDir: true in the operator's Helm values, which is "
+    "{path}.podDeletion.deleteEmptyDir in the {kind} {name}; an upgrade then discards GPU pods' own emptyDirs too",
+)
+
+
+def check_driver_upgrades(source: Source, config: Config, enforcing: Iterable[str]) -> Iterator[Finding]:
+    if all(config.policy_for(namespace).probe.placement in ("init", "none") for namespace in enforcing):
+        return
+    for owner, path, policy in _upgrade_policies(source):
+        # If it cannot remove the GPU pods, the operator drains the node instead, where that is enabled.
+        drain = policy.get("drain") or {}
+        may_drain = drain.get("enable") and drain.get("deleteEmptyDir")
+        if policy.get("autoUpgrade") and not (may_drain or (policy.get("podDeletion") or {}).get("deleteEmptyDir")):
+            yield _BLOCKED.found(path=path, kind=owner["kind"], name=owner["metadata"]["name"])
+
+
+def _upgrade_policies(source: Source) -> Iterator[tuple[Json, str, Json]]:
+    """Each policy in force, after the object and the field that hold it. Newer NVIDIADrivers have their own."""
+    drivers = [(driver, (driver.get("spec") or {}).get("upgradePolicy")) for driver in source.nvidia_drivers()]
+    yield from ((driver, "spec.upgradePolicy", policy) for driver, policy in drivers if policy)
+    for cluster_policy in source.cluster_policies():
+        spec = cluster_policy.get("spec") or {}
+        driver = spec.get("driver") or {}
+        is_delegated = driver.get("useNvidiaDriverCRD") and all(policy for _, policy in drivers)
+        if driver.get("enabled", True) and not (is_delegated or (spec.get("sandboxWorkloads") or {}).get("enabled")):
+            yield cluster_policy, "spec.driver.upgradePolicy", driver.get("upgradePolicy") or {}

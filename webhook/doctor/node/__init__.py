@@ -1,0 +1,1 @@
+"""`doctor node/NAME`, and what the cluster's check says of each node."""

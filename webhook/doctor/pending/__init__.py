@@ -1,0 +1,1 @@
+"""Why the scheduler cannot place a GPU pod."""

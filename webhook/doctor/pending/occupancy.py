@@ -1,0 +1,89 @@
+"""What a pod takes of a node, added up as the scheduler does it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+from webhook.faults.node.trials import TRIAL_LABEL
+from webhook.kube.pod import labels_of
+from webhook.kube.quantity import parse_quantity
+from webhook.text import some
+
+if TYPE_CHECKING:
+    from webhook.kube.containers import ContainerSpec
+    from webhook.kube.objects import OwnerReference
+    from webhook.kube.pods import PodSpec, StoredPod
+
+Amounts = Counter[str]  # by resource name, in thousandths so that CPUs are whole numbers too
+
+
+class Occupant(NamedTuple):
+    """A pod that is on a node and has not ended."""
+
+    name: str  # NAMESPACE/NAME
+    node: str
+    requests: Amounts
+    controller: str  # its uid, or empty
+    is_terminating: bool
+    is_trial: bool  # one of the healer's, which may be holding a broken GPU
+
+    def holding(self, resource: str) -> str:
+        remark = ", our trial: leave it" if self.is_trial else ", terminating" if self.is_terminating else ""
+        return f"{self.name} ({shown(resource, self.requests[resource])}{remark})"
+
+
+class Occupancy(NamedTuple):
+    pods: list[Occupant]
+    is_complete: bool  # False if the caller may list only one namespace's pods, or none
+
+
+def occupant_of(pod: StoredPod) -> Occupant:
+    metadata, spec = pod["metadata"], pod["spec"]
+    name, controller = f"{metadata['namespace']}/{metadata['name']}", controller_of(pod).get("uid", "")
+    is_terminating, is_trial = "deletionTimestamp" in metadata, TRIAL_LABEL in labels_of(pod)
+    return Occupant(name, spec.get("nodeName") or "", requests_of(spec), controller, is_terminating, is_trial)
+
+
+def controller_of(obj: Mapping[str, Any]) -> OwnerReference:
+    """Empty if it has none."""
+    owners: list[OwnerReference] = obj["metadata"].get("ownerReferences") or []
+    controllers = [owner for owner in owners if owner.get("controller")]
+    return controllers[0] if controllers else {}
+
+
+def requests_of(spec: PodSpec) -> Amounts:
+    """Init containers run one at a time, each beside the sidecars that come before it."""
+    running, at_start = Amounts(), Amounts()
+    for container in spec.get("initContainers") or ():
+        if container.get("restartPolicy") == "Always":
+            running += _requests(container)
+        else:
+            at_start |= running + _requests(container)
+    for container in spec["containers"]:
+        running += _requests(container)
+    whole_pod = amounts((spec.get("resources") or {}).get("requests"))
+    overhead = amounts(cast("Mapping[str, Any]", spec).get("overhead"))
+    return (running | at_start | whole_pod) + overhead + Amounts(pods=1000)
+
+
+def _requests(container: ContainerSpec) -> Amounts:
+    resources = container.get("resources") or {}
+    return amounts((resources.get("limits") or {}) | (resources.get("requests") or {}))
+
+
+def amounts(quantities: Mapping[str, object] | None) -> Amounts:
+    return +Amounts({name: int((parse_quantity(text) or 0) * 1000) for name, text in (quantities or {}).items()})
+
+
+def shown(resource: str, amount: int) -> str:
+    if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
+        return f"{amount / 1000 / 2**30:.5g}Gi"
+    return f"{amount / 1000:.10g}"
+
+
+def holders(pods: Iterable[Occupant], resource: str) -> str:
+    """Those that hold the most come first."""
+    ranked = sorted((pod for pod in pods if pod.requests[resource]), key=lambda pod: -pod.requests[resource])
+    return some([pod.holding(resource) for pod in ranked])

@@ -1,0 +1,147 @@
+"""Whether a running container can still open its GPU.
+
+A systemd reload can reset a container's device cgroup. Files that are already open keep working, so only opening the
+device again shows the loss. We do that with our probe if the container has it, or else with a program in its image.
+A GPU that has fallen off the bus still opens, so we also ask the driver, through the probe or else nvidia-smi.
+"""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from webhook.doctor.node.trials import UNCONFIRMED
+from webhook.doctor.pod.tailored_fixes import general_fix
+from webhook.faults.catalog import crashes
+from webhook.faults.pod.crash_log import clue_in
+from webhook.kube.client.execute import Outcome
+from webhook.probe import termination
+from webhook.probe.causes import DEVICE_REVOKED, GPU_LOST
+from webhook.report.codes import Check, check
+from webhook.report.finding import Finding
+
+REACHABLE = check("gpu-reachable", "ok", 'container "{container}" can open /dev/nvidiactl')
+REVOKED = check(
+    "gpu-revoked",
+    "error",
+    'container "{container}" has lost its GPU: the node no longer lets it open /dev/nvidiactl, as happens when '
+    "systemd reloads ({output})",
+    "recreate the pod to get the GPU back; to stop it recurring, have the node inject GPUs through CDI, or set "
+    "PASS_DEVICE_SPECS=true on the device plugin and create the /dev/char links "
+    "(nvidia-ctk system create-dev-char-symlinks --create-all)",
+)
+ABSENT = check(
+    "gpu-device-absent",
+    "warning",
+    'container "{container}" has no /dev/nvidiactl',
+    "run the pod under the NVIDIA runtime (runtimeClassName), or check the container toolkit on the node; "
+    "Jetson and WSL2 work without this file",
+)
+UNREACHABLE = check(
+    "gpu-unreachable",
+    "error",
+    'container "{container}" cannot reach its GPU: {output}',
+    "for Permission denied, check the file's mode and SELinux; otherwise check the driver on the node",
+)
+FAULTY = check(
+    "gpu-faulty",
+    "error",
+    f'in container "{{container}}" the driver reports a fault{UNCONFIRMED}: {{cause}}; it says {{output}}',
+    "{fix}",
+)
+NO_TOOL = check(
+    "gpu-check-no-tool",
+    "skipped",
+    'did not check that container "{container}" still reaches its GPU: its image has none of {programs}',
+)
+NOT_RUN = check(
+    "gpu-check-not-run", "skipped", 'did not check that container "{container}" still reaches its GPU: {reason}'
+)
+NOT_ALLOWED = check(
+    "gpu-check-not-allowed",
+    "skipped",
+    "did not check that the GPU is still reachable: you may not exec into the pod",
+    "ask for get and create on pods/exec in this namespace",
+)
+TOO_MANY = check(
+    "gpu-check-limited",
+    "skipped",
+    "checked that the GPU is still reachable in {checked} of {running} running containers",
+    "name a pod to check that one",
+)
+QUOTE_THE_CONTAINER = {check.code for check in (REVOKED, UNREACHABLE, FAULTY, NOT_RUN)}
+
+
+class Checker(NamedTuple):
+    command: tuple[str, ...]  # exits 0 if the GPU is reachable
+    signs: Mapping[str, Check]  # by a phrase in the output of a failure, what to report
+
+
+_LIST_GPUS = ("nvidia-smi", "-L")
+_LIST_GPUS_ON_GKE = ("/usr/local/nvidia/bin/nvidia-smi", "-L")  # newer images leave that folder off their PATH
+CHECKERS = (  # the first one whose program is in the image is used
+    Checker(
+        ("sh", "-c", "LC_ALL=C; true < /dev/nvidiactl"),
+        {"operation not permitted": REVOKED, "no such file": ABSENT},
+    ),
+    Checker(_LIST_GPUS, {"failed to initialize nvml: unknown error": REVOKED}),
+)
+
+_NO_PROGRAM = re.compile(r"executable file.{0,100} not found|exec: .{0,200}no such file")  # runc's or crun's error
+
+
+def reachability(container: str, run: Callable[[tuple[str, ...]], Outcome], launcher: str | None = None) -> Finding:
+    launcher_output = ""
+    if launcher:  # it prints nothing if the device opens; if it cannot tell, it prints why and still exits 0
+        exit_code, output = run((launcher, "--watch"))
+        launcher_output = output.strip()
+        if exit_code == 0 and not launcher_output:
+            return REACHABLE.found(container=container)
+        if exit_code and (report := termination.parse(output)):
+            return _failed_watch(container, report)
+    for checker in CHECKERS:
+        exit_code, output = run(checker.command)
+        if checker.command == _LIST_GPUS and (fault := _fault_in(container, output)):
+            return fault
+        if exit_code == 0:
+            fault = None if checker.command == _LIST_GPUS else _fault_in(container, _list_gpus(run))
+            return fault or REACHABLE.found(container=container)
+        if _NO_PROGRAM.search(output):
+            continue
+        if exit_code is None:
+            return NOT_RUN.found(container=container, reason=output.strip())
+        outcome = next((result for sign, result in checker.signs.items() if sign in output.lower()), UNREACHABLE)
+        return outcome.found(container=container, output=output.strip() or f"exit code {exit_code}")
+    if launcher_output:
+        return NOT_RUN.found(container=container, reason=launcher_output)
+    return NO_TOOL.found(container=container, programs=", ".join(checker.command[0] for checker in CHECKERS))
+
+
+def _failed_watch(container: str, report: termination.Report) -> Finding:
+    if report.code == DEVICE_REVOKED.code:
+        return REVOKED.found(container=container, output=report.code)
+    if report.code == GPU_LOST.code:
+        return _faulty(container, crashes.GPU_LOST, report.message)
+    return UNREACHABLE.found(container=container, output=report.message)
+
+
+def _list_gpus(run: Callable[[tuple[str, ...]], Outcome]) -> str:
+    output = run(_LIST_GPUS).output
+    return run(_LIST_GPUS_ON_GKE).output if _NO_PROGRAM.search(output) else output
+
+
+def _fault_in(container: str, listing: str) -> Finding | None:
+    """By nvidia-smi's words: it can exit 0 with one GPU lost, and it fails for want of NVML where CUDA works."""
+    if listing.startswith("No devices found"):
+        return UNREACHABLE.found(container=container, output="nvidia-smi finds no GPU")
+    clue = clue_in(listing)
+    if clue is None or clue.cause.owner == "pod" or clue.cause is crashes.DRIVER_NOT_FOUND:
+        return None
+    if clue.cause is crashes.REVOKED:
+        return REVOKED.found(container=container, output=clue.line)
+    return _faulty(container, clue.cause, clue.line)
+
+
+def _faulty(container: str, cause: crashes.CrashCause, output: str) -> Finding:
+    quoted = json.dumps(output, ensure_ascii=False)
+    return FAULTY.found(container=container, cause=cause.message, output=quoted, fix=general_fix(cause))

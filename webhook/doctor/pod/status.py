@@ -1,0 +1,217 @@
+"""Diagnose one pod: the probe's verdict, or what stopped the pod before the probe ran."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from webhook.doctor.node.devices import pod_device_findings
+from webhook.doctor.node.trials import UNCONFIRMED, advice
+from webhook.doctor.pod import codes as checks
+from webhook.doctor.pod.inline_probe import Questions, command_error_in, watch_findings, without_verdict
+from webhook.doctor.pod.start_errors import killed_again, pull_problem, setup_problems, start_finding
+from webhook.faults.pod.probe_cannot_start import (
+    CANNOT_START,
+    IMAGE_PULL,
+    PULL_ERRORS,
+    WRONG_ARCHITECTURE,
+    Stranding,
+    stranding_of,
+)
+from webhook.faults.pod.redaction import redacted
+from webhook.faults.pod.reports import blames_the_node
+from webhook.faults.pod.start_errors import admission_error, container_error, explain
+from webhook.faults.pod.verdicts import (
+    Verdict,
+    ending_of,
+    is_pass_with_warning,
+    reason_of,
+    redacted_report,
+    statuses_of,
+    verdicts_of,
+)
+from webhook.kube.pod import containers_of, is_device, labels_of, limits_of
+from webhook.policy.cluster.facts import NO_CLUSTER
+from webhook.policy.config import Config
+from webhook.policy.demand import demand_of
+from webhook.policy.patch.marks import MUTATED_LABEL
+from webhook.policy.rules.probe.container import is_probe, runs_probe
+from webhook.probe import termination
+from webhook.probe.causes import BUILD_OBJECTIONS, CAUSES
+from webhook.probe.main import EXIT_CODES
+from webhook.probe.termination import Report
+from webhook.report.finding import DETAIL_LIMIT, Finding, Severity
+from webhook.text import printable
+
+if TYPE_CHECKING:
+    from webhook.kube.containers import ContainerSpec
+    from webhook.kube.objects import Event
+    from webhook.kube.pods import StoredPod, Terminated
+
+_SEVERITY: dict[str, Severity] = {"passed": "ok", "inconclusive": "warning", "failed": "error"}
+_FAULT = {"pod": "the pod's fault", "node": "the node's fault", "unknown": "the pod's fault or the node's"}
+_FIX_AFTER_PASS = (
+    "act on the probe's warning; if the driver was off the library path, add its folder to LD_LIBRARY_PATH"
+)
+_CANNOT_RUN = (126, 127)  # the launcher's exit codes, as a shell's, for a command that it cannot run
+_STRANDINGS = {
+    IMAGE_PULL: checks.PROBE_IMAGE,
+    WRONG_ARCHITECTURE: checks.PROBE_ARCHITECTURE,
+    CANNOT_START: checks.PROBE_CANNOT_START,
+}
+
+
+def diagnose(pod: StoredPod, events: Sequence[Event]) -> list[Finding]:
+    """`events` are the pod's own Warning and SandboxChanged Events, oldest first."""
+    may_report = may_have_a_gpu(pod)
+    verdicts = verdicts_of(pod) if may_report else []
+    explained = {verdict.container for verdict in verdicts if verdict.is_exit and not verdict.is_stale}
+    problems = _ended_by_kubelet(pod) or [
+        *_scheduling_problems(pod),
+        *setup_problems(pod, events),
+        *_container_problems(pod, events, explained),
+        *(watch_findings(pod, events) if may_report else ()),
+    ]
+    findings = [*map(_status_verdict_finding, verdicts), *problems, *pod_device_findings(pod)]
+    has_passed = all(verdict.report.verdict == "passed" for verdict in verdicts)
+    if pod["status"].get("phase") == "Pending" and has_passed and not problems:
+        findings.append(checks.STARTING.found())
+    if not (may_report and any(map(runs_probe, containers_of(pod["spec"])))):
+        findings.append(_why_no_probe(pod))
+    return findings
+
+
+def may_have_a_gpu(pod: StoredPod) -> bool:
+    """Any extended resource counts, since a tenant cannot read which ones the config calls GPUs."""
+    limits = (name for container in containers_of(pod["spec"]) for name in limits_of(container))
+    return any(map(is_device, limits)) or bool(_gpu_containers(pod))
+
+
+def verdict_finding(report: Report) -> Finding:
+    """The finding keeps the probe's code, so that it matches the one in Events and metrics.
+
+    A tenant can write the report. So the owner and the fix come from our table, and its cause is only quoted.
+    """
+    quoted, cause = json.dumps(printable(report.message, DETAIL_LIMIT)), CAUSES.get(report.code)
+    if cause is None or report.verdict not in (cause.verdict, "inconclusive"):
+        return checks.UNKNOWN_CODE.found(verdict=report.verdict, code=report.code, cause=quoted)
+    fault = f", {_FAULT[cause.owner]}" if cause.owner in _FAULT else ""
+    verdict = "was inconclusive" if report.verdict == "inconclusive" else report.verdict
+    severity, fix = _SEVERITY[report.verdict], cause.fix
+    if cause.code in BUILD_OBJECTIONS:  # the GPU passed, and no trial of ours has the workload's image
+        verdict, fault = ("stopped the workload" if report.verdict == "failed" else "passed, with a warning"), ""
+    elif is_pass_with_warning(report):  # the GPU works, but the workload may not find it
+        verdict, severity, fix = "passed, with a warning", "warning", fix or _FIX_AFTER_PASS
+    elif blames_the_node(report):
+        fault, fix = fault + UNCONFIRMED, advice(cause)
+    elif cause.owner == "node":  # the probe had a reason to doubt its own result
+        fault, fix = "", advice(cause)
+    return Finding(report.code, severity, f"the probe {verdict}{fault}; the pod reports {quoted}", fix)
+
+
+def log_finding(pod: StoredPod, container: str, log: str, now: datetime, ask: Questions) -> Finding:
+    """What the start of a container's log says about the inline probe."""
+    spec = next(spec for spec in containers_of(pod["spec"]) if spec["name"] == container)
+    status = next(status for status in statuses_of(pod) if status["name"] == container)
+    if ending_of(status).get("exitCode") in _CANNOT_RUN and (error := command_error_in(log)):
+        return start_finding(pod, explain(pod, "container", error, container))
+    if report := termination.parse_log(log):
+        return verdict_finding(redacted_report(report, spec))
+    return without_verdict(spec, status, log, now, ask)
+
+
+def _status_verdict_finding(verdict: Verdict) -> Finding:
+    finding = verdict_finding(verdict.report)
+    if verdict.is_stale:
+        return finding._replace(severity="warning", message=f"before the last restart, {finding.message}")
+    return finding
+
+
+def running_gpu_containers(pod: StoredPod) -> list[str]:
+    running = {status["name"] for status in statuses_of(pod) if "running" in (status.get("state") or {})}
+    return [name for name in _gpu_containers(pod) if name in running]
+
+
+def _gpu_containers(pod: StoredPod) -> list[str]:
+    """Judged by the default config, since a tenant cannot read the real one. Any DRA claim counts as a GPU."""
+    demand = demand_of(pod, "", Config(), NO_CLUSTER, allow_variable=True)
+    return [
+        container.name
+        for container in demand.containers
+        if (container.wants_gpu or container.unknown_claims) and not is_probe(container.spec)
+    ]
+
+
+def _why_no_probe(pod: StoredPod) -> Finding:
+    if not _gpu_containers(pod):
+        return checks.NO_GPU.found()
+    return (checks.NO_PROBE if MUTATED_LABEL in labels_of(pod) else checks.NOT_PATCHED).found()
+
+
+def _ended_by_kubelet(pod: StoredPod) -> list[Finding]:
+    """The kubelet's reason for refusing or ending the pod. If there is one, the containers' states add nothing."""
+    status = pod["status"]
+    if status.get("phase") != "Failed" or not status.get("reason"):
+        return []
+    error = admission_error(pod)
+    return [start_finding(pod, error) if error else checks.ENDED.found(reason=reason_of(status))]
+
+
+def _scheduling_problems(pod: StoredPod) -> Iterator[Finding]:
+    if gates := pod["spec"].get("schedulingGates"):
+        yield checks.GATED.found(gates=", ".join(gate["name"] for gate in gates))
+        return
+    for condition in pod["status"].get("conditions") or ():
+        if (condition["type"], condition["status"]) == ("PodScheduled", "False"):
+            yield checks.UNSCHEDULABLE.found(reason=condition.get("message") or condition.get("reason"))
+
+
+def _stranding_findings(stranding: Stranding, events: Sequence[Event]) -> Iterator[Finding]:
+    yield _STRANDINGS[stranding.code].found(**stranding._asdict())
+    missing = [event for event in events if event.get("reason") == "FailedToRetrieveImagePullSecret"]
+    if missing and stranding.code == IMAGE_PULL:
+        yield checks.PULL_SECRET.found(reason=missing[-1].get("message"))
+
+
+def _container_problems(pod: StoredPod, events: Sequence[Event], explained: set[str]) -> Iterator[Finding]:
+    """`explained` names the containers whose exit code comes from a verdict that is reported already."""
+    stranding = stranding_of(pod)
+    specs = {container["name"]: container for container in containers_of(pod["spec"])}
+    for status in statuses_of(pod):
+        name, state = status["name"], status.get("state") or {}
+        spec, waiting = specs.get(name, {"name": name}), state.get("waiting") or {}
+        ended = ending_of(status)
+        if stranding and name == stranding.container:
+            yield from _stranding_findings(stranding, events)
+        elif waiting.get("reason") in PULL_ERRORS:
+            yield pull_problem(pod, spec, waiting)
+        elif is_probe(spec) and _was_oom_killed(ended):
+            yield _out_of_memory(spec)
+        elif error := container_error(pod, status):
+            yield start_finding(pod, error)
+        elif finding := killed_again(pod, status, events):
+            yield finding
+        elif ended and ended["exitCode"] and name not in explained:
+            check = checks.PROBE_KILLED if is_probe(spec) else checks.CONTAINER_FAILED
+            reason = redacted(reason_of(ended), [spec])
+            yield check.found(container=name, reason=f"exit code {ended['exitCode']}, {reason}")
+        elif ended and not ended["exitCode"] and waiting.get("reason") == "CrashLoopBackOff":
+            yield checks.KEEPS_FINISHING.found(container=name)
+
+
+def _was_oom_killed(ended: Terminated) -> bool:
+    """On cgroup v1 the reason is OOMKilled even if only a child was killed, so check the exit code too."""
+    if ended.get("reason") == "StartError":
+        return "OOM-killed" in (ended.get("message") or "")  # runc's message when the limit is too low to start
+    return ended.get("reason") == "OOMKilled" and ended["exitCode"] not in (0, *EXIT_CODES.values())
+
+
+def _out_of_memory(container: ContainerSpec) -> Finding:
+    limit = f", with a limit of {memory}" if (memory := limits_of(container).get("memory")) else ""
+    reason = (
+        f'container "{container["name"]}" ran out of memory (OOMKilled{limit}); '
+        "on cgroup v2 that kills the whole container, even under onFailure: warn"
+    )
+    return checks.PROBE_KILLED.found(container=container["name"], reason=reason)

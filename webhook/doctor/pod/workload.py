@@ -1,0 +1,210 @@
+"""Diagnose a workload's pods, grouped by cause. That includes pods that are gone, or that it could not create."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+from webhook.doctor.pod.commands import runnable
+from webhook.doctor.pod.status import diagnose, verdict_finding
+from webhook.faults.pod.events import probe_failure_in, time_of
+from webhook.faults.pod.redaction import redacted
+from webhook.kube.pod import containers_of, has_ended
+from webhook.probe.termination import Report
+from webhook.report.codes import check
+from webhook.report.finding import Finding
+from webhook.text import printable
+
+if TYPE_CHECKING:
+    from webhook.kube.objects import Event
+    from webhook.kube.pods import PodSpec, StoredPod
+
+CANNOT_CREATE = check(
+    "workload-cannot-create-pods",
+    "error",
+    "{kind} {name} cannot create pods: {reason}",
+    "raise the quota, or change the template to meet the policy named there; the controller keeps trying",
+)
+NO_PODS = check(
+    "workload-has-no-pods",
+    "info",
+    "{kind} {name} has no pods now",
+    "check whether it is suspended, scaled to zero, finished, or not yet due",
+)
+UNREAD = check("workload-partly-read", "skipped", "could not list {what}, so a cause may be missing")
+
+Member = Mapping[str, Any]  # a workload or something that it owns, of any kind
+
+NAMES_SHOWN = 3
+_SUCCESSES = ("Complete", "Completed", "Succeeded")  # the conditions of a Job, a JobSet and Kubeflow's jobs
+# Ids, counts and durations, which differ between pods that have the same cause.
+_WORD_WITH_DIGIT = re.compile(r"(?<!\S)\S*\d\S*")
+
+
+class Sighting(NamedTuple):
+    """A finding, with the pod and the node that it is about."""
+
+    pod: str
+    node: str
+    finding: Finding
+    namespace: str = ""  # set only if the pod is known to exist
+    is_overtaken: bool = False  # the pod has ended, and its job has since succeeded
+
+    @classmethod
+    def of(cls, pod: StoredPod, finding: Finding) -> Sighting:
+        metadata = pod["metadata"]
+        return cls(metadata["name"], pod["spec"].get("nodeName") or "", finding, metadata.get("namespace", "default"))
+
+
+def family_of(root: Member, objects: Iterable[Member]) -> list[Member]:
+    """`root`, and all that it owns, however indirectly."""
+    owned = defaultdict(list)
+    for item in objects:
+        for owner in _owners(item):
+            owned[owner].append(item)
+    family = [root]
+    for member in family:
+        family += owned.pop(member["metadata"]["uid"], ())
+    return list({member["metadata"]["uid"]: member for member in family}.values())
+
+
+def pods_in(family: Iterable[Member]) -> list[StoredPod]:
+    return [cast("StoredPod", member) for member in family if (member["apiVersion"], member["kind"]) == ("v1", "Pod")]
+
+
+def sightings(family: Sequence[Member], events: Sequence[Event]) -> Iterator[Sighting]:
+    events_about = _by_subject(events)
+    pods, overtaken = pods_in(family), _overtaken(family)
+    for pod in pods:
+        uid = pod["metadata"]["uid"]
+        for finding in diagnose(pod, events_about[uid]):
+            yield Sighting.of(pod, finding)._replace(is_overtaken=uid in overtaken)
+    present = {pod["metadata"]["name"] for pod in pods}
+    recovered = _has_succeeded(family[0]) or any(pod["status"].get("phase") in ("Running", "Succeeded") for pod in pods)
+    for past in _failed_probes(event for member in family for event in events_about[member["metadata"]["uid"]]):
+        if past.pod not in present:
+            yield past._replace(finding=past.finding._replace(severity="warning")) if recovered else past
+
+
+def _overtaken(family: Sequence[Member]) -> set[str]:
+    """The uids of the ended pods of a job that succeeded, or of a CronJob's runs before its latest success."""
+    last_success = (family[0].get("status") or {}).get("lastSuccessfulTime")  # only a CronJob has one
+    jobs = {member["metadata"]["uid"]: member for member in family if member["kind"] != "Pod"}
+    done = {uid for uid, job in jobs.items() if _has_succeeded(job) or _ended_before(job, last_success)}
+    for uid, job in jobs.items():  # the family lists an owner before what it owns
+        if done.intersection(_owners(job)):
+            done.add(uid)
+    return {
+        pod["metadata"]["uid"]
+        for pod in pods_in(family)
+        if pod["status"].get("phase") == "Succeeded" or (has_ended(pod) and done.intersection(_owners(pod)))
+    }
+
+
+def _has_succeeded(member: Member) -> bool:
+    status = member.get("status") or {}
+    is_job_done = member["kind"] == "Job" and "completionTime" in status  # other kinds set it on failure too
+    return is_job_done or any(condition.get("type") in _SUCCESSES for condition in _true_conditions(member))
+
+
+def _ended_before(job: Member, time: str | None) -> bool:
+    failures = (it.get("lastTransitionTime") for it in _true_conditions(job) if it.get("type") == "Failed")
+    return any(time and failed_at and failed_at <= time for failed_at in failures)
+
+
+def _true_conditions(member: Member) -> list[Member]:
+    conditions = (member.get("status") or {}).get("conditions") or ()
+    return [condition for condition in conditions if isinstance(condition, dict) and condition.get("status") == "True"]
+
+
+def remembered(kind: str, name: str, events: Iterable[Event]) -> list[Sighting]:
+    """The failed probes of an object that has been deleted, for as long as their Events last."""
+    return [
+        sighting
+        for event in events
+        for sighting in _failed_probes([event])
+        if (kind, name)
+        in ((event["involvedObject"].get("kind"), event["involvedObject"].get("name")), ("Pod", sighting.pod))
+    ]
+
+
+def creation_failures(family: Sequence[Member], events: Sequence[Event]) -> Iterator[Finding]:
+    """An Event outlasts its cause, so it counts only if the controller wants pods and has created none since."""
+    events_about = _by_subject(events)
+    last_created: defaultdict[str, str] = defaultdict(str)  # by the owner's uid
+    for member in family:
+        for owner in _owners(member):
+            last_created[owner] = max(last_created[owner], member["metadata"].get("creationTimestamp", ""))
+    for member in family:
+        uid, spec = member["metadata"]["uid"], member.get("spec") or {}
+        failures = [event for event in events_about[uid] if event.get("reason") == "FailedCreate"]
+        if not failures or spec.get("replicas") == 0 or (member.get("status") or {}).get("completionTime"):
+            continue
+        if last_created[uid] <= time_of(failures[-1]):
+            template = cast("PodSpec", (spec.get("template") or {}).get("spec") or {})
+            reason = redacted(failures[-1].get("message") or "", containers_of(template))
+            yield CANNOT_CREATE.found(kind=member["kind"], name=member["metadata"]["name"], reason=reason)
+
+
+def unlisted(kinds: Sequence[str], *, has_pods: bool, has_events: bool) -> Iterator[Finding]:
+    """Say what could not be listed. If the workload's pods were found, the `kinds` most likely belong to others."""
+    if kinds and not has_pods:
+        yield UNREAD.found(what=", ".join(kinds))
+    if not has_events:
+        yield UNREAD.found(what="events")
+
+
+def summarise(seen: Iterable[Sighting]) -> list[Finding]:
+    """One finding for each cause, which names the pods and nodes that it was seen on."""
+    seen, groups = list(seen), defaultdict(list)
+    overtaken = {sighting.pod for sighting in seen if sighting.is_overtaken}
+    for sighting in (_as_history(it) if it.pod in overtaken else it for it in seen):
+        cause = _WORD_WITH_DIGIT.sub("", sighting.finding.message)
+        groups[sighting.finding._replace(message=cause)].append(sighting)
+    return [_summary(group) for group in groups.values()]
+
+
+def _as_history(sighting: Sighting) -> Sighting:
+    if (finding := sighting.finding).severity != "error":
+        return sighting
+    message = f"{finding.message} (the job has since succeeded)"
+    return sighting._replace(finding=finding._replace(severity="warning", message=message))
+
+
+def _summary(group: list[Sighting]) -> Finding:
+    pods, nodes = [sighting.pod for sighting in group], [sighting.node for sighting in group]
+    example = min(((it.pod, it.namespace) for it in group if it.namespace), default=("", ""))
+    places = _names("pod", pods), _names("node", nodes)
+    message = f"{' on '.join(filter(None, places)) or 'a pod'}: {group[0].finding.message}"
+    fix = runnable(group[0].finding.fix, *example)
+    return group[0].finding._replace(message=message, fix=fix, pod=_only(pods), node=_only(nodes))
+
+
+def _only(names: Sequence[str]) -> str | None:
+    return printable(names[0], 253) if names[0] and len(set(names)) == 1 else None
+
+
+def _names(noun: str, names: Iterable[str]) -> str:
+    distinct = sorted(set(names) - {""})
+    shown = ", ".join(map(printable, distinct[:NAMES_SHOWN])) + (", ..." if len(distinct) > NAMES_SHOWN else "")
+    return f"{len(distinct)} {noun}s ({shown})" if len(distinct) > 1 else shown and f"{noun} {shown}"
+
+
+def _failed_probes(events: Iterable[Event]) -> Iterator[Sighting]:
+    for node, pod, cause in filter(None, map(probe_failure_in, events)):
+        finding = verdict_finding(Report(cause.verdict, cause.code, cause.owner, "", cause.fix, node))
+        message = f"{finding.message.partition(';')[0]}: {cause.message} (from an Event; the pod is gone)"
+        yield Sighting(pod, node, finding._replace(message=message))
+
+
+def _by_subject(events: Iterable[Event]) -> defaultdict[str, list[Event]]:
+    about = defaultdict(list)
+    for event in sorted(events, key=time_of):
+        about[event["involvedObject"].get("uid", "")].append(event)
+    return about
+
+
+def _owners(obj: Member) -> list[str]:
+    return [owner["uid"] for owner in obj["metadata"].get("ownerReferences") or ()]

@@ -1,0 +1,1 @@
+"""The API client, and the only importer of the `kubernetes` package."""

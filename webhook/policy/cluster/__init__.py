@@ -1,0 +1,1 @@
+"""What the rules know of the cluster, and the questions that they ask of it."""

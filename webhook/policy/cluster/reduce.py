@@ -1,0 +1,68 @@
+"""Reduce a cluster's objects to the few fields that the rules read."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from webhook.kube.pod import Json
+from webhook.policy.cluster.facts import Claim, ContainerLimits, RuntimeClass
+from webhook.policy.cluster.node_index import Node
+from webhook.policy.cluster.node_summary import summarise_node
+
+if TYPE_CHECKING:
+    from webhook.kube.objects import Node as NodeObject
+
+
+def labelled_node(node: NodeObject) -> Node | None:
+    """None for a node that offers no extended resource."""
+    return summarise_node(node).for_engine
+
+
+def runtime_class(item: Json) -> RuntimeClass:
+    scheduling = item.get("scheduling", {})
+    return RuntimeClass(
+        handler=item["handler"],
+        has_overhead="overhead" in item,
+        node_selector=scheduling.get("nodeSelector", {}),
+        tolerations=tuple(scheduling.get("tolerations", ())),
+    )
+
+
+def device_class(item: Json) -> Json | None:
+    """None for a class with no `extendedResourceName`."""
+    if not isinstance(resource := item["spec"].get("extendedResourceName"), str):
+        return None
+    metadata = {key: str(item["metadata"].get(key) or "") for key in ("name", "creationTimestamp")}
+    return {"metadata": metadata, "spec": {"extendedResourceName": resource}}
+
+
+def claim_classes(claim: Json) -> Claim:
+    requests = claim.get("spec", {}).get("devices", {}).get("requests") or ()
+    return _shared_claim(tuple((item.get("name", str(index)), _classes(item)) for index, item in enumerate(requests)))
+
+
+def _classes(request: Json) -> frozenset[str]:
+    # v1beta1 names the class in the request itself; later versions name it under `exactly`.
+    choices = (request, request.get("exactly", {}), *request.get("firstAvailable", ()))
+    return frozenset(name for choice in choices if (name := choice.get("deviceClassName")))
+
+
+@lru_cache(maxsize=1024)
+def _shared_claim(requests: tuple[tuple[str, frozenset[str]], ...]) -> Claim:
+    """One copy for all the claims that were made from one template."""
+    return dict(requests)
+
+
+def template_classes(template: Json) -> Claim:
+    return claim_classes(template["spec"])
+
+
+def limit_range(item: Json) -> ContainerLimits | None:
+    """None for one that says nothing of containers. The API server allows one entry of each type."""
+    for entry in item.get("spec", {}).get("limits") or ():
+        if entry["type"] == "Container":
+            amounts = (value for value in entry.values() if isinstance(value, dict))
+            least = {name: amount for name, amount in entry.get("min", {}).items() if name in ("cpu", "memory")}
+            return ContainerLimits(least, frozenset().union(*amounts))
+    return None

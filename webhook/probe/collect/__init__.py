@@ -1,0 +1,1 @@
+"""Call the driver and look at the container, to collect evidence."""

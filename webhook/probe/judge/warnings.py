@@ -1,0 +1,128 @@
+"""Details and warnings that go with a verdict but never change it. They are short, to fit the termination message."""
+
+from collections.abc import Iterator
+
+from webhook.probe import causes
+from webhook.probe.causes import Cause
+from webhook.probe.collect.allotment import listed_gpus
+from webhook.probe.collect.container import CAPABILITY_LIBRARIES
+from webhook.probe.evidence import Evidence
+from webhook.probe.judge import nvml_signals
+
+NEED_UVM = (causes.DRIVER_INIT_FAILED.code, causes.UVM_UNAVAILABLE.code)
+# What the webhook sets, by default, on a container that states no capabilities.
+_OUR_DEFAULT = "compute,utility,video,graphics"
+
+# `doctor` looks for these words in a report, to pick a fix of its own.
+OFF_THE_PATH = "the driver was off the library path"
+NO_LIBRARY = "no driver library for the wanted capability"
+TELL_THE_ADMIN = (
+    "tell the node's admin: nvidia-smi -q and the Xid lines in dmesg say more, and the GPU may need a reset"
+)
+INSTALL_LIBRARIES = (
+    "if the workload needs that capability, have the driver's libraries for it installed on the node (graphics: "
+    "libnvidia-gl; video: libnvidia-encode and -decode); under minikube or kind, in the node's own container"
+)
+# The one fix after a pass that is no warning, since most workloads have no use for it.
+IF_IT_RENDERS = (
+    "none, unless the workload uses EGL, OpenGL or Vulkan: then have the driver's graphics libraries (libnvidia-gl) "
+    "installed on the node; under minikube or kind, in the node's own container"
+)
+
+
+def inventory(evidence: Evidence) -> str:
+    """Such as "2 x Tesla T4 14931 MiB, driver 550.54.15, CUDA 12.4"."""
+    gpus = [f"{d.model} {d.memory_bytes >> 20} MiB" if d.memory_bytes else d.model for d in evidence.devices]
+    parts = [f"{gpus.count(gpu)} x {gpu}" for gpu in dict.fromkeys(gpus)]
+    if evidence.nvml and evidence.nvml.driver_version:
+        parts.append(f"driver {evidence.nvml.driver_version}")
+    if version := evidence.cuda_version:
+        parts.append(f"CUDA {version // 1000}.{version % 1000 // 10}")
+    if absent := _absent_by_default(evidence):
+        parts.append(f"no {' or '.join(absent)} libraries")
+    return ", ".join(parts)
+
+
+def warnings(evidence: Evidence, cause: Cause) -> Iterator[str]:
+    passed = cause.verdict == "passed"
+    yield from _hardware_warnings(evidence)
+    if folder := _unsearched_folder(evidence):
+        yield f"{OFF_THE_PATH}, at {folder}: set LD_LIBRARY_PATH"
+    if cause.code in NEED_UVM and "nvidia-uvm" not in dict(evidence.device_files):
+        yield "/dev/nvidia-uvm is missing"
+    if (passed or cause.code in NEED_UVM) and evidence.nvml and evidence.nvml.without_persistence:
+        yield "persistence mode is off" + (", so CUDA may fail to start on some runs" if passed else "")
+    if passed and (missing := _missing_capabilities(evidence)):
+        yield f"{NO_LIBRARY} {', '.join(missing)}"
+
+
+def fix_after_pass(evidence: Evidence) -> str:
+    """What the pod must change to find the driver that the probe found, or else what the node needs, or ""."""
+    if folder := _unsearched_folder(evidence):
+        return f"add {folder} to the container's LD_LIBRARY_PATH, unless its command does so"
+    if any(_hardware_warnings(evidence)):
+        return TELL_THE_ADMIN
+    if _missing_capabilities(evidence):
+        return INSTALL_LIBRARIES
+    # A driver with neither is a compute-only one, and is meant to be.
+    return IF_IT_RENDERS if _absent_by_default(evidence) == ["graphics"] else ""
+
+
+def _missing_capabilities(evidence: Evidence) -> list[str]:
+    """Those that someone chose, and whose library is not there."""
+    if evidence.capabilities is None:
+        return []
+    absent = CAPABILITY_LIBRARIES.keys() - evidence.capabilities
+    return [name for name in _stated_capabilities(evidence) if name in absent]
+
+
+def _absent_by_default(evidence: Evidence) -> list[str]:
+    """What only our default asked for. Most workloads need neither, so this is stated with no warning."""
+    if evidence.capabilities is None:
+        return []
+    unstated = set(wanted_capabilities(evidence)) - set(_stated_capabilities(evidence))
+    return [name for name in ("video", "graphics") if name in unstated and name not in evidence.capabilities]
+
+
+def _hardware_warnings(evidence: Evidence) -> Iterator[str]:
+    """GPUs with the same warning share it. One alone is named by its PCI address, which means the same on the node."""
+    if (given := _gpus_given(evidence)) > len(evidence.devices):
+        yield f"CUDA sees only {len(evidence.devices)} of the {given} GPUs that the container was given"
+    names = {identity.uuid: identity.pci_address or identity.uuid for identity in evidence.cuda_identities}
+    gpus: dict[str, list[str]] = {}
+    for health in evidence.health:
+        for warning in nvml_signals.warnings(health, evidence):
+            gpus.setdefault(warning, []).append(names[health.uuid])
+    for warning, found in gpus.items():
+        yield f"{warning} on " + (f"GPU {found[0]}" if len(found) == 1 else f"{len(found)} GPUs")
+
+
+def _gpus_given(evidence: Evidence) -> int:
+    """How many devices CUDA should see; 0 if we cannot tell, or if it may rightly see fewer."""
+    environment = dict(evidence.environment)
+    is_mig = any(" MIG " in device.model for device in evidence.devices)  # as in "NVIDIA A100-SXM4-40GB MIG 1g.5gb"
+    if not (evidence.finished and evidence.devices) or is_mig or evidence.mps or "CUDA_VISIBLE_DEVICES" in environment:
+        return 0
+    # With CDI, and on GKE, the variable lists nothing.
+    return len(listed_gpus(environment.get("NVIDIA_VISIBLE_DEVICES", ""))) or evidence.gpu_files
+
+
+def _unsearched_folder(evidence: Evidence) -> str:
+    """The driver's folder, if the loader did not find the driver there by itself."""
+    return evidence.library.rpartition("/")[0] if evidence.load_errors else ""
+
+
+def wanted_capabilities(evidence: Evidence) -> list[str]:
+    return _words(dict(evidence.environment).get("NVIDIA_DRIVER_CAPABILITIES", ""))
+
+
+def _stated_capabilities(evidence: Evidence) -> list[str]:
+    """The capabilities that someone chose. Our default does not count: it asks for video and graphics regardless."""
+    environment = dict(evidence.environment)
+    if (stated := environment.get("GPU_ADMISSION_STATED_CAPABILITIES")) is not None:
+        return _words(stated)
+    return [] if environment.get("NVIDIA_DRIVER_CAPABILITIES") == _OUR_DEFAULT else wanted_capabilities(evidence)
+
+
+def _words(value: str) -> list[str]:
+    return list(dict.fromkeys(value.replace(",", " ").split()))

@@ -1,0 +1,57 @@
+"""The registry of everything that `doctor` and `audit` can report: a stable code, a severity, a cause and a fix."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import import_module
+from typing import NamedTuple
+
+from webhook.report.finding import DETAIL_LIMIT, Finding, Severity
+from webhook.text import printable
+
+
+class Check(NamedTuple):
+    code: str
+    severity: Severity
+    text: str  # a format string, as is the fix
+    fix: str
+
+    def found(self, **details: object) -> Finding:
+        shown = {name: printable(value, DETAIL_LIMIT) for name, value in details.items()}
+        text, fix = self.text.format_map(shown), self.fix.format_map(shown)
+        return Finding(self.code, self.severity, text, fix, namespace=shown.get("namespace"))
+
+
+_DEFINED: dict[str, Check] = {}
+
+
+def check(code: str, severity: Severity, text: str, fix: str = "") -> Check:
+    if code in _DEFINED:
+        raise ValueError(f"the check {code} is defined twice")
+    _DEFINED[code] = Check(code, severity, text, fix)
+    return _DEFINED[code]
+
+
+@cache
+def _all_checks() -> dict[str, Check]:
+    from pkgutil import walk_packages
+
+    for package in ("webhook.doctor", "webhook.lint"):
+        for module in walk_packages(import_module(package).__path__, f"{package}."):
+            import_module(module.name)
+    return _DEFINED
+
+
+class _Registry(Mapping[str, Check]):
+    """Every check by its code. The modules that define them are imported on first use, so `check` starts fast."""
+
+    def __getitem__(self, code: str) -> Check:
+        return _all_checks()[code]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_all_checks())
+
+    def __len__(self) -> int:
+        return len(_all_checks())
+
+
+CHECKS: Mapping[str, Check] = _Registry()

@@ -1,0 +1,1 @@
+"""Parse YAML and JSON as kubectl does, keeping the position of each value."""

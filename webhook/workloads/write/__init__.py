@@ -1,0 +1,1 @@
+"""Write a changed manifest back, keeping its comments and layout."""
