@@ -1,13 +1,10 @@
 """What enforcing would change in the pods that run now, counted by owner. No pod is kept in memory."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from webhook.doctor.cluster.probe_image import recent_stranding
 from webhook.doctor.node.trials import advice
@@ -20,7 +17,9 @@ from webhook.faults.node.reported_failures import asks_for_a_gpu
 from webhook.faults.pod.redaction import HIDDEN, redacted
 from webhook.faults.pod.reports import may_be_the_nodes
 from webhook.faults.pod.verdicts import is_pass_with_warning, verdicts_of
+from webhook.kube.objects import OwnerReference
 from webhook.kube.pod import containers_of, has_ended, labels_of
+from webhook.kube.pods import Pod, StoredPod
 from webhook.policy.cluster.facts import Facts
 from webhook.policy.config import Config
 from webhook.policy.engine import Decision, decide
@@ -32,10 +31,6 @@ from webhook.probe.causes import BUILD_OBJECTIONS, CAUSES
 from webhook.report.codes import check
 from webhook.report.finding import Finding
 from webhook.text import printable
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import OwnerReference
-    from webhook.kube.pods import Pod, StoredPod
 
 WOULD_DENY = check(
     "would-be-denied", "error", "enforcing would deny these pods for {codes}", "mend them, or the config"

@@ -3,15 +3,13 @@
 While a container runs, a warning of its inline probe is only in its log. Under `onFailure: warn`, so is a failure.
 """
 
-from __future__ import annotations
-
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from http import HTTPStatus
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.doctor.pod.inline_probe import LOG_BYTES, has_outlasted_probe, logs_to_read, started_at
 from webhook.faults.pod.verdicts import only_warns, statuses_of
@@ -19,14 +17,12 @@ from webhook.kube.client.api import Api, ClusterError
 from webhook.kube.client.discovery import PODS
 from webhook.kube.client.pod_log import why_unread
 from webhook.kube.pod import containers_of
+from webhook.kube.pods import StoredPod
 from webhook.kube.times import parse_time
 from webhook.policy.rules.probe.hook import is_hooked
 from webhook.report.as_text import counted
 from webhook.report.codes import check
 from webhook.report.finding import Finding
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import StoredPod
 
 MOST_LOGS = 1000
 _AT_ONCE = 16

@@ -1,20 +1,16 @@
 """Fetch what explains a Pending pod of one namespace. Each list is read once, when it is first needed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from webhook.doctor.pending.occupancy import Occupancy, occupant_of
 from webhook.kube.client.api import Api, ClusterError, CredentialsError, Object, Params
 from webhook.kube.client.discovery import EVENTS, NODES, PODS
 from webhook.kube.dra import DRA_VERSIONS, TAINT_RULE_VERSIONS
+from webhook.kube.objects import Event
 from webhook.kube.unreadable import read_each
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Event
 
 T = TypeVar("T")
 
@@ -44,7 +40,7 @@ class SchedulerView:
 
     def pod_events(self) -> list[Event]:
         about_pods = {"fieldSelector": "involvedObject.kind=Pod"}
-        return cast("list[Event]", self._list(EVENTS.path(self._namespace), about_pods) or [])
+        return cast(list[Event], self._list(EVENTS.path(self._namespace), about_pods) or [])
 
     def dra(self, plural: str, *, in_namespace: bool = False) -> list[Object] | None:
         scope = f"/namespaces/{self._namespace}" if in_namespace else ""

@@ -1,14 +1,10 @@
 """Turn a stored pod back into what the webhook would be sent, so that the engine judges both alike."""
 
-from __future__ import annotations
+from typing import cast
 
-from typing import TYPE_CHECKING, cast
-
+from webhook.kube.objects import Metadata
 from webhook.kube.pod import annotations_of, is_pinned, labels_of
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Metadata
-    from webhook.kube.pods import Pod, PodSpec, StoredPod
+from webhook.kube.pods import Pod, PodSpec, StoredPod
 
 
 def as_submitted(stored: StoredPod) -> Pod:
@@ -19,5 +15,5 @@ def as_submitted(stored: StoredPod) -> Pod:
         "labels": labels_of(stored),
         "annotations": annotations_of(stored),
     }
-    spec = cast("PodSpec", {name: value for name, value in stored["spec"].items() if name not in added_later})
+    spec = cast(PodSpec, {name: value for name, value in stored["spec"].items() if name not in added_later})
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}

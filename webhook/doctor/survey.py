@@ -1,11 +1,9 @@
 """Fetch what `doctor` and `audit` ask of a cluster. It only reads, apart from pods sent as dry runs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from webhook.doctor.probe_logs import LogHeads, ProbeLog, log_heads
 from webhook.doctor.reader import RefusedError
@@ -14,13 +12,11 @@ from webhook.kube.client.api import Api, ClusterError, CredentialsError, Object,
 from webhook.kube.client.discovery import REGISTRATIONS
 from webhook.kube.client.version import minor_version
 from webhook.kube.dra import DRA_VERSIONS, TAINT_RULE_VERSIONS, classes_by_resource
+from webhook.kube.objects import Event, Namespace, Node
+from webhook.kube.pods import Pod, StoredPod
 from webhook.names import NAME
 from webhook.policy.cluster import reduce
 from webhook.policy.cluster.facts import Claims, RuntimeClass
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Event, Namespace, Node
-    from webhook.kube.pods import Pod, StoredPod
 
 _LOG_LINES, _LOG_BYTES = 200, 64 * 1024
 
@@ -34,7 +30,7 @@ class Survey:
         self._scope = f"/namespaces/{namespace}" if namespace else ""
 
     def nodes(self) -> Iterator[Node]:
-        return cast("Iterator[Node]", self._list("/api/v1/nodes"))
+        return cast(Iterator[Node], self._list("/api/v1/nodes"))
 
     def resource_slices(self) -> Iterator[Object]:
         return self._list_dra("/resourceslices")
@@ -54,7 +50,7 @@ class Survey:
         return self._list("/apis/apps/v1/daemonsets")
 
     def namespaces(self) -> Iterator[Namespace]:
-        return cast("Iterator[Namespace]", self._list("/api/v1/namespaces"))
+        return cast(Iterator[Namespace], self._list("/api/v1/namespaces"))
 
     def lacks_namespace(self, name: str) -> bool:
         with suppress(RefusedError):
@@ -68,22 +64,22 @@ class Survey:
         return False
 
     def pods(self, labels: str) -> Iterator[StoredPod]:
-        return cast("Iterator[StoredPod]", self._list(f"/api/v1{self._scope}/pods", {"labelSelector": labels}))
+        return cast(Iterator[StoredPod], self._list(f"/api/v1{self._scope}/pods", {"labelSelector": labels}))
 
     def failed_pods(self) -> Iterator[StoredPod]:
         failed = {"fieldSelector": "status.phase=Failed"}
-        return cast("Iterator[StoredPod]", self._list(f"/api/v1{self._scope}/pods", failed))
+        return cast(Iterator[StoredPod], self._list(f"/api/v1{self._scope}/pods", failed))
 
     def pods_of(self, daemon_set: Object) -> Iterator[StoredPod]:
         labels = daemon_set["spec"]["template"]["metadata"]["labels"]
         stated = daemon_set["spec"]["selector"].get("matchLabels") or labels
         selector = {"labelSelector": ",".join(f"{key}={value}" for key, value in stated.items())}
         path = f"/api/v1/namespaces/{daemon_set['metadata']['namespace']}/pods"
-        return cast("Iterator[StoredPod]", self._list(path, selector))
+        return cast(Iterator[StoredPod], self._list(path, selector))
 
     def warnings_of(self, namespace: str, pod: str) -> Iterator[Event]:
         about = {"fieldSelector": f"type=Warning,involvedObject.name={pod}"}
-        return cast("Iterator[Event]", self._list(f"/api/v1/namespaces/{namespace}/events", about))
+        return cast(Iterator[Event], self._list(f"/api/v1/namespaces/{namespace}/events", about))
 
     def log_tail(self, namespace: str, pod: str, container: str) -> str:
         """Empty if it cannot be read, for want of the right or because the node does not answer."""
@@ -105,15 +101,15 @@ class Survey:
             yield from self._list("/apis/nvidia.com/v1alpha1/nvidiadrivers")
 
     def trials(self, namespace: str) -> Iterator[StoredPod]:
-        return cast("Iterator[StoredPod]", self._list(f"/api/v1/namespaces/{namespace}/pods", TRIALS_ONLY))
+        return cast(Iterator[StoredPod], self._list(f"/api/v1/namespaces/{namespace}/pods", TRIALS_ONLY))
 
     def events(self, labels: str) -> Iterator[Event]:
-        return cast("Iterator[Event]", self._list(f"/api/v1{self._scope}/events", {"labelSelector": labels}))
+        return cast(Iterator[Event], self._list(f"/api/v1{self._scope}/events", {"labelSelector": labels}))
 
     def unhealthy_events(self) -> Iterator[Event]:
         """The kubelet's, for failed liveness and readiness probes."""
         unhealthy = {"fieldSelector": "reason=Unhealthy"}
-        return cast("Iterator[Event]", self._list(f"/api/v1{self._scope}/events", unhealthy))
+        return cast(Iterator[Event], self._list(f"/api/v1{self._scope}/events", unhealthy))
 
     def endpoint_slices(self, namespace: str, service: str) -> Iterator[Object]:
         path = f"/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices"

@@ -3,8 +3,6 @@
 An Event's name is a hash of what it reports. Every replica tries to create it, and all but the first get a conflict.
 """
 
-from __future__ import annotations
-
 import hashlib
 import logging
 import queue
@@ -14,16 +12,14 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from webhook.faults.pod.events import KIND_LABEL, PROBE_KIND, probe_annotations
 from webhook.jobs import Loop
 from webhook.kube.client.api import Api, ClusterError, Object
+from webhook.kube.pods import StoredPod
 from webhook.text import printable
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import StoredPod
 
 log = logging.getLogger(__name__)
 

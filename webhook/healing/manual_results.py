@@ -1,16 +1,12 @@
 """What the trials of `nodes --test` show, for each GPU and for the node."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from webhook.faults.node.trials import fix_for, outcome_of
 from webhook.faults.pod.reports import seconds_of
 from webhook.faults.pod.verdicts import ending_of, reason_of, statuses_of, waiting_of
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import ContainerStatus, StoredPod
+from webhook.kube.pods import ContainerStatus, StoredPod
 
 Outcome = Literal["passed", "failed", "held", "busy", "untested"]
 

@@ -1,14 +1,12 @@
 """Run `nodes --test`: start a trial for each GPU, follow them to their results, and delete them."""
 
-from __future__ import annotations
-
 import secrets
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from http import HTTPStatus
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from webhook.faults.catalog.start_errors import ALLOCATION_REFUSED
 from webhook.faults.node.state import NodeGpus, is_share, trials_by_node
@@ -18,10 +16,8 @@ from webhook.healing.sweeps import MOST_SLOTS
 from webhook.healing.trial_pod import trial_name
 from webhook.healing.trial_pods import TrialPods
 from webhook.kube.client.api import Api, ClusterError
+from webhook.kube.pods import StoredPod
 from webhook.policy.config import Config
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import StoredPod
 
 _POLL_SECONDS = 1.0
 _SCHEDULING_SECONDS = 3.0  # a scheduler may need a moment to see that a GPU is free
@@ -127,7 +123,7 @@ class GpuTest:
         return [results[name] for name in planned]
 
     def _list(self) -> dict[str, StoredPod]:
-        return {it["metadata"]["name"]: cast("StoredPod", it) for it in self._api.list(self._pods.path, TRIALS_ONLY)}
+        return {it["metadata"]["name"]: cast(StoredPod, it) for it in self._api.list(self._pods.path, TRIALS_ONLY)}
 
 
 def _beyond_reach(name: str, gpus: NodeGpus) -> Iterator[GpuResult]:

@@ -1,21 +1,17 @@
 """Reduce a Node to what the healer reads. That takes two steps, since the config's list of GPUs can change."""
 
-from __future__ import annotations
-
 import sys
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.faults.node.state import is_share
 from webhook.faults.node.trials import CONDITION, TAINT_KEY
 from webhook.healing.world import GpuNode
+from webhook.kube.objects import Node
 from webhook.kube.pod import is_device, labels_of
 from webhook.kube.quantity import parse_quantity
 from webhook.policy.cluster.facts import barring_taints
 from webhook.policy.cluster.node_index import Taint
 from webhook.policy.config import Config
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Node
 
 
 class DeviceNode(NamedTuple):

@@ -27,10 +27,10 @@ class TrialPods:
         node = self._get(f"/api/v1/nodes/{node_name}")
         if node is None:
             raise ClusterError(f'there is no node "{node_name}"', HTTPStatus.NOT_FOUND)
-        labels = labels_of(cast("Node", node))
+        labels = labels_of(cast(Node, node))
         pool = self._config.pool_with(labels)
         config = pool.applied_to(self._config) if pool else self._config
-        pod = trial_pod(name, node_name, resource, barring_taints(cast("Node", node)), config)
+        pod = trial_pod(name, node_name, resource, barring_taints(cast(Node, node)), config)
         if runtime_class := self._runtime_class(labels, pool):
             pod["spec"]["runtimeClassName"] = runtime_class
         if self._get(f"/apis/scheduling.k8s.io/v1/priorityclasses/{PRIORITY_CLASS}", optional=True):

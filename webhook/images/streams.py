@@ -79,7 +79,7 @@ def as_file(read_at: ReadAt, size: int) -> io.BufferedReader:
 def decompressor_for(start: bytes) -> Callable[[BinaryIO], BinaryIO] | None:
     """For a stream with these first bytes. In what it opens, a seek backward decompresses again from the start."""
     found = next((opener for magic, opener in _DECOMPRESSORS.items() if start.startswith(magic)), None)
-    return cast("Callable[[BinaryIO], BinaryIO] | None", found)
+    return cast(Callable[[BinaryIO], BinaryIO] | None, found)
 
 
 class Digested:

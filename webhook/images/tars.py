@@ -44,7 +44,7 @@ def headers(stream: BinaryIO) -> Iterator[tarfile.TarInfo]:
 
 def pieces_of(header: tarfile.TarInfo) -> list[tuple[int, int]] | None:
     """The offset and size of each part of a sparse file that is not a hole. None for any other file."""
-    return cast("list[tuple[int, int]] | None", header.sparse)
+    return cast(list[tuple[int, int]] | None, header.sparse)
 
 
 def check_size(size: int) -> None:

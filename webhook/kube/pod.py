@@ -3,18 +3,14 @@
 Anything optional may be absent or null, so it is read as `x.get(...) or empty`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Final, Literal
+from typing import Any, Final, Literal
 
+from webhook.kube.containers import ContainerSpec, Named, Quantities, Variable
 from webhook.kube.dra import CLASS_RESOURCE
+from webhook.kube.objects import HasMetadata
+from webhook.kube.pods import PodSpec, StoredPod
 from webhook.kube.quantity import parse_quantity
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec, Named, Quantities, Variable
-    from webhook.kube.objects import HasMetadata
-    from webhook.kube.pods import PodSpec, StoredPod
 
 Json = dict[str, Any]
 

@@ -4,20 +4,16 @@ Without it, one wrong image name or missing pull Secret keeps every GPU pod from
 Each replica works it out from its own watch on pods, so there is no state to store or share.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.faults.pod.probe_cannot_start import Stranding
 from webhook.faults.pod.reports import seconds_of
 from webhook.faults.pod.verdicts import statuses_of
 from webhook.kube.pod import has_ended
+from webhook.kube.pods import StoredPod
 from webhook.policy.config import Config
 from webhook.policy.patch.marks import recorded_probe_image
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import StoredPod
 
 OPENS_AFTER_SECONDS = 60  # long enough for the kubelet to retry a pull twice
 STAYS_OPEN_SECONDS = 600

@@ -1,9 +1,7 @@
 """What a pod's status says about its probe, in the terms in which we count and report it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.faults.catalog.start_errors import NOT_ABOUT_GPUS
 from webhook.faults.pod import events
@@ -12,13 +10,11 @@ from webhook.faults.pod.reports import seconds_of
 from webhook.faults.pod.start_errors import start_error_of
 from webhook.faults.pod.verdicts import Verdict, all_verdicts, is_inline, statuses_of, verdicts_of
 from webhook.kube.pod import containers_of, has_ended
+from webhook.kube.pods import ContainerStatus, StoredPod, Terminated
 from webhook.policy.cluster.facts import Facts
 from webhook.policy.config import Config
 from webhook.policy.demand import demand_of
 from webhook.probe.causes import BUILD_OBJECTIONS
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import ContainerStatus, StoredPod, Terminated
 
 STARTED = "started"  # the verdict for an inline probe that let its workload start, since a pass there is silent
 _HAS_RUN = ("Completed", "Error", "OOMKilled")  # the runtime's reasons for a container whose process did start

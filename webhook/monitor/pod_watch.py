@@ -4,15 +4,13 @@ The kubelet writes no Event for a termination message, and the message is delete
 container that cannot start do not say that we added the container.
 """
 
-from __future__ import annotations
-
 import logging
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from webhook.faults.event_writer import EventWriter, Notice, controller_of, notices_for_pod
 from webhook.faults.pod import events
@@ -21,7 +19,9 @@ from webhook.faults.pod.reports import lost_gpu_in, seconds_of
 from webhook.jobs import Loop
 from webhook.kube.client.api import Api, Object
 from webhook.kube.client.informer import Mirror
+from webhook.kube.objects import Event
 from webhook.kube.pod import containers_of, has_ended
+from webhook.kube.pods import StoredPod
 from webhook.monitor.breakers import Breakers, Trip, trip_of
 from webhook.monitor.count_once import Entry, Tally
 from webhook.monitor.namespace_modes import NamespaceModes
@@ -31,10 +31,6 @@ from webhook.policy.cluster.facts import Facts
 from webhook.policy.config import Config
 from webhook.policy.patch.marks import MUTATED_LABEL
 from webhook.policy.rules.probe.delivery import launcher_in
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Event
-    from webhook.kube.pods import StoredPod
 
 log = logging.getLogger(__name__)
 
@@ -200,4 +196,4 @@ def _outline(pod: StoredPod) -> StoredPod:
     metadata, owner = pod["metadata"], controller_of(pod)
     names = {"name": metadata["name"], "namespace": metadata["namespace"], "uid": metadata["uid"]}
     owners = {"ownerReferences": [owner] if owner else []}
-    return cast("StoredPod", {"metadata": names | owners, "spec": {"nodeName": pod["spec"].get("nodeName")}})
+    return cast(StoredPod, {"metadata": names | owners, "spec": {"nodeName": pod["spec"].get("nodeName")}})

@@ -4,16 +4,14 @@ import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase, translate
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar, cast
+from typing import Annotated, Any, Literal, Self, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StringConstraints, model_validator
 from pydantic.alias_generators import to_camel
 
 from webhook import __version__
+from webhook.kube import pods
 from webhook.kube.dra import CLASS_RESOURCE
-
-if TYPE_CHECKING:
-    from webhook.kube import pods
 
 Capability = Literal["compute", "compat32", "graphics", "utility", "video", "display", "ngx", "all"]
 Placement = Literal["auto", "init", "inline", "none"]
@@ -55,7 +53,7 @@ class Toleration(Model):
     def as_json(self) -> "pods.Toleration":
         """As the API server would store it, which omits empty fields."""
         fields = {to_camel(name): getattr(self, name) for name in Toleration.model_fields}  # quicker than model_dump
-        return cast("pods.Toleration", {name: value for name, value in fields.items() if value not in (None, "")})
+        return cast(pods.Toleration, {name: value for name, value in fields.items() if value not in (None, "")})
 
 
 class PullSecret(Model):

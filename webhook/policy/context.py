@@ -1,19 +1,15 @@
 """What a rule is, what it is given, and how it declares what it writes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from webhook.kube.pod import Json
+from webhook.kube.pods import PodSpec
 from webhook.policy.cluster.facts import Facts
 from webhook.policy.config import Config, Placement, Policy
 from webhook.policy.demand import Demand
 from webhook.policy.findings import Code, Finding
 from webhook.policy.patch.editor import Change, Editor, Slot
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import PodSpec
 
 
 class Context(NamedTuple):

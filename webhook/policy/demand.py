@@ -1,22 +1,18 @@
 """What a pod asks for, worked out once for all the rules."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from webhook.kube.containers import ContainerSpec, Quantities, Resources
 from webhook.kube.dra import CLASS_RESOURCE, COMPLETE_SINCE, class_serving
 from webhook.kube.pod import CONTAINER_LISTS, annotations_of, names_devices
+from webhook.kube.pods import Pod, PodSpec
 from webhook.kube.pointers import pointer_to
 from webhook.kube.quantity import parse_quantity
 from webhook.policy.cluster.facts import Facts
 from webhook.policy.config import Config, Policy, any_glob
 from webhook.policy.shape import InvalidPodError
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec, Quantities, Resources
-    from webhook.kube.pods import Pod, PodSpec
 
 # A sharing layer, such as HAMi or KAI, splits a GPU between pods with an allocator of its own.
 # The chart's match condition lists these names too.

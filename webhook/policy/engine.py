@@ -1,11 +1,10 @@
 """One engine for the webhook and every command: (pod, config, facts) -> Decision."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from webhook.kube.pod import Json, annotations_of
+from webhook.kube.pods import Pod
 from webhook.policy.cluster.facts import NO_CLUSTER, Facts
 from webhook.policy.config import Config, Policy
 from webhook.policy.context import Context, Rule
@@ -27,9 +26,6 @@ from webhook.policy.rules import RULE_NAMES, RULES, VISIBLE_DEVICES_RULE
 from webhook.policy.rules.probe.container import has_a_default_device
 from webhook.policy.rules.probe.delivery import evictable_volumes, orphaned_launchers
 from webhook.policy.shape import MOST_CONTAINERS, InvalidPodError, TooManyContainersError, check_shape
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import Pod
 
 INVALID_POD = code(
     "invalid-pod",

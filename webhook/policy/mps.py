@@ -1,16 +1,11 @@
 """How to tell that a GPU is shared through MPS, whose clients must see the same /dev/shm as its daemon."""
 
-from __future__ import annotations
-
 from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING
 
+from webhook.kube.containers import ContainerSpec
+from webhook.kube.pods import PodSpec
 from webhook.policy.cluster.node_index import NodeIndex, NodeSet
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec
-    from webhook.kube.pods import PodSpec
 
 _DISCOVERY_LABELS = (("nvidia.com/gpu.sharing-strategy", "mps"), ("nvidia.com/mps.capable", "true"))
 MPS_LABELS = (*_DISCOVERY_LABELS, ("cloud.google.com/gke-gpu-sharing-strategy", "mps"))

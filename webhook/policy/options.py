@@ -1,19 +1,15 @@
 """The annotations by which a pod's author steers the rules."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
-from typing import TYPE_CHECKING, NamedTuple, cast, get_args
+from typing import NamedTuple, cast, get_args
 
 from webhook.kube.pod import annotations_of
+from webhook.kube.pods import Pod
 from webhook.kube.pointers import pointer_to
 from webhook.policy.config import Placement, Policy
 from webhook.policy.findings import Finding, code
 from webhook.policy.patch.marks import CHANGES_ANNOTATION
 from webhook.text import did_you_mean
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import Pod
 
 PREFIX = "gpu-admission/"
 SKIP = PREFIX + "skip"

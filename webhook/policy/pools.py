@@ -1,20 +1,15 @@
 """Which of the config's node pools a GPU pod is in."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from webhook.kube.pods import PodSpec, SelectorTerm, Toleration
 from webhook.policy.cluster.facts import RuntimeClass
 from webhook.policy.cluster.gpu_nodes import addable_tolerations, dra_may_serve, suitable_nodes, usable_nodes
 from webhook.policy.cluster.node_index import NodeSet
 from webhook.policy.cluster.scheduling import barred_nodes, nodes_with, required_terms
 from webhook.policy.config import Pool
 from webhook.policy.context import Context
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import PodSpec, SelectorTerm, Toleration
 
 
 def pool_of(spec: PodSpec, context: Context, our_class: str | None = None, recorded: str | None = None) -> Pool | None:

@@ -1,13 +1,10 @@
 """`gpu-admission audit`: page through a cluster's pods, and print what enforcing would change."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from webhook.cli.errors import refuse
 from webhook.cli.live import connect_as_kubectl, reading_cluster
@@ -19,12 +16,10 @@ from webhook.doctor.installed import installed_config
 from webhook.doctor.node.gather import opted_in
 from webhook.doctor.reader import RefusedError, nodes_if_allowed, read_facts
 from webhook.doctor.survey import Survey
+from webhook.kube.pods import Pod, StoredPod
 from webhook.report.as_json import cluster_row
 from webhook.report.as_text import by_owner
 from webhook.report.finding import reaches
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import Pod, StoredPod
 
 _PROGRESS_STEP = 100
 

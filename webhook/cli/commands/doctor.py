@@ -1,12 +1,10 @@
 """`gpu-admission doctor`: connect, gather findings about the cluster, a node or a workload, and print them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from webhook.cli.errors import refuse
 from webhook.cli.live import connect_as_kubectl, reading_cluster
@@ -18,13 +16,11 @@ from webhook.doctor.node.run import check_node
 from webhook.doctor.survey import Survey
 from webhook.kube.client.api import Api
 from webhook.kube.client.discovery import NODES
+from webhook.kube.objects import Node
+from webhook.kube.pods import StoredPod
 from webhook.report.as_json import cluster_row
 from webhook.report.as_text import check_list
 from webhook.report.finding import Finding, reaches
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Node
-    from webhook.kube.pods import StoredPod
 
 
 def run(target: str | None, namespace: str | None, output: str, kubeconfig: Path | None, context: str | None) -> int:
@@ -67,7 +63,7 @@ def _examine_cluster(api: Api, namespace: str | None) -> list[Finding]:
 
 
 def _examine_node(api: Api, name: str, namespace: str | None) -> list[Finding]:
-    node, survey = cast("Node", api.get(NODES.path("", name))), Survey(api, namespace)
+    node, survey = cast(Node, api.get(NODES.path("", name))), Survey(api, namespace)
     config, config_findings = installed_config(survey)
     return [*check_node(survey, node, config, datetime.now(UTC), partial(_trials, survey)), *config_findings]
 

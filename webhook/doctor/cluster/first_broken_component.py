@@ -3,8 +3,6 @@
 Each waits for the one before it, so the later ones fail too, and only the first is worth reporting.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress

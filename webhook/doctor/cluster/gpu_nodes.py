@@ -1,23 +1,19 @@
 """Find the nodes that have a GPU or should offer one, from one listing of the nodes."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.doctor.reader import SKIPPED, Nodes, RefusedError, Source
 from webhook.faults.node.devices import Device, devices_in
 from webhook.faults.node.state import NodeGpus, gpus_of
+from webhook.kube.objects import Node
 from webhook.policy.cluster.node_summary import NodeSummary, summarise_node
 from webhook.policy.config import Config
 from webhook.policy.demand import is_layer_resource
 from webhook.report.finding import Finding
 from webhook.text import some
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Node
 
 
 class Listing(NamedTuple):

@@ -1,13 +1,12 @@
 """Which namespaces the webhook enforces or audits in, and which have a mistyped mode label."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from difflib import SequenceMatcher
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.doctor.reader import Source
+from webhook.kube.objects import Namespace
 from webhook.kube.pod import Json, labels_of
 from webhook.kube.times import parse_time
 from webhook.policy.cluster.opt_in import MODE_LABEL, routed_mode
@@ -15,9 +14,6 @@ from webhook.policy.config import Config
 from webhook.report.codes import check
 from webhook.report.finding import Finding
 from webhook.text import did_you_mean
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Namespace
 
 MODES = ("enforce", "audit", "disabled")
 _TYPO_LIKENESS = 0.85  # allows two or three wrong letters in the label's key

@@ -3,24 +3,20 @@
 The GPU operator calls them operands. Most clusters without it have only the last, a device plugin or a DRA driver.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.doctor.reader import RefusedError, Source
 from webhook.faults.node.machines import STARTING
 from webhook.faults.pod.verdicts import ending_of, reason_of, statuses_of, waiting_of
 from webhook.kube.pod import Json
+from webhook.kube.pods import PodSpec, StoredPod
 from webhook.kube.times import parse_time
 from webhook.text import printable
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import PodSpec, StoredPod
 
 DRIVER, TOOLKIT, VALIDATOR, PLUGIN = "driver", "container toolkit", "validator", "device plugin"
 

@@ -1,16 +1,14 @@
 """Checks on the probe's image: pods that are stuck because it cannot start, and pull Secrets that are missing."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from webhook.doctor.reader import SKIPPED, RefusedError, Source
 from webhook.faults.node.reported_failures import WINDOW
 from webhook.faults.pod.probe_cannot_start import Stranding, stranding_of
 from webhook.kube.pod import has_ended
+from webhook.kube.pods import StoredPod
 from webhook.kube.times import parse_time
 from webhook.policy.config import Config
 from webhook.policy.findings import pool_suffix
@@ -18,9 +16,6 @@ from webhook.policy.patch.marks import MUTATED_LABEL, recorded_pool
 from webhook.report.codes import check
 from webhook.report.finding import Finding
 from webhook.text import some
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import StoredPod
 
 HasSecret = Callable[[str, str], bool]  # (namespace, name); may raise RefusedError
 

@@ -1,7 +1,5 @@
 """Run the cluster's checks in order from the hardware to the pods, so that the first error is the one to fix first."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from datetime import datetime
 

@@ -1,13 +1,12 @@
 """Whether the API server reaches the webhook. The webhook fails open, so nothing else shows that it does not."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from webhook.doctor.cluster.installation import service_of
 from webhook.doctor.reader import SKIPPED, RefusedError, Source
 from webhook.kube.pod import Json, labels_of
+from webhook.kube.pods import Pod
 from webhook.policy.cluster.opt_in import labels_of_a_selected_pod
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
@@ -15,9 +14,6 @@ from webhook.policy.patch.marks import MUTATED_LABEL
 from webhook.report.codes import check
 from webhook.report.finding import Finding
 from webhook.text import some
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import Pod
 
 _MOST_TRIALS = 3  # namespaces to try; a user who may not create pods would be refused in all of them
 
@@ -67,7 +63,7 @@ def _first_conclusive_trial(source: Source, namespaces: Iterable[str], config: C
 
 def _send_trial_pod(source: Source, namespace: str, config: Config, labels: Json) -> Finding | None:
     resource = next((name for name in config.gpu_resources if "*" not in name), "nvidia.com/gpu")
-    pod = cast("Pod", _trial_pod(resource, config.policy_for(namespace).probe.image, labels))
+    pod = cast(Pod, _trial_pod(resource, config.policy_for(namespace).probe.image, labels))
     if not decide(pod, namespace, config).patch:
         return None
     try:

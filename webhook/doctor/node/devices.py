@@ -1,18 +1,13 @@
 """Findings on single devices: those that DRA has tainted, and those that a pod's status calls unhealthy."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from webhook.faults.node.devices import unhealthy_devices
 from webhook.faults.node.state import DEVICES_TAINTED, UNHEALTHY_IN_USE, NodeHealth
+from webhook.kube.pods import StoredPod
 from webhook.report.codes import check
 from webhook.report.finding import Finding
 from webhook.text import some
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import StoredPod
 
 FIND_TAINT = (
     "`kubectl get devicetaintrules` lists an admin's taints: delete the rule once its reason is gone. The driver's "

@@ -1,12 +1,10 @@
 """Gather what is known of each node's health: tenants' reports, our own trials, and our marks."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.doctor.cluster.gpu_nodes import dra_gpus
 from webhook.doctor.pod.inline_probe import is_silent
@@ -32,6 +30,7 @@ from webhook.faults.node.trials import Trial
 from webhook.faults.pod.events import KIND_LABEL, PROBE_KIND
 from webhook.faults.pod.reports import may_be_the_nodes
 from webhook.kube.pod import labels_of
+from webhook.kube.pods import StoredPod
 from webhook.kube.unreadable import skipping_unreadable
 from webhook.policy.cluster.opt_in import enforces
 from webhook.policy.config import Config
@@ -41,9 +40,6 @@ from webhook.probe.causes import GPU_READY
 from webhook.report.as_text import counted
 from webhook.report.codes import check
 from webhook.report.finding import Finding
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import StoredPod
 
 ListTrials = Callable[[], Iterable["StoredPod"]]  # pods of our own namespace; may raise RefusedError
 

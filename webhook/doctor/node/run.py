@@ -1,20 +1,15 @@
 """Diagnose one node: the GPUs that it offers, its taints, its runtime, and its health."""
 
-from __future__ import annotations
-
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from webhook.doctor.cluster.gpu_nodes import list_nodes
 from webhook.doctor.cluster.gpu_supply import check_node_supply
 from webhook.doctor.node.gather import Known, ListTrials, opted_in
 from webhook.doctor.node.probe_failures import check_probes
 from webhook.doctor.reader import Source
+from webhook.kube.objects import Node
 from webhook.policy.config import Config
 from webhook.report.finding import Finding
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Node
 
 
 def check_node(source: Source, node: Node, config: Config, now: datetime, list_trials: ListTrials) -> list[Finding]:

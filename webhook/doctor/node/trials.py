@@ -1,23 +1,18 @@
 """Faults that our own trials confirm, and the advice for a report that they have not confirmed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from webhook.faults.node.reported_failures import NodeState
 from webhook.faults.node.state import NodeHealth
 from webhook.faults.node.trials import TAINT_KEY
 from webhook.kube.pod import containers_of, limits_of
+from webhook.kube.pods import StoredPod
 from webhook.policy.cluster.node_index import Taint
 from webhook.policy.cluster.scheduling import tolerates
 from webhook.probe.causes import DEVICE_REVOKED, Cause
 from webhook.report.codes import check
 from webhook.report.finding import Finding
 from webhook.text import some
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import StoredPod
 
 CONFIRMED = check(
     "node-fault-confirmed", "error", "trials: our pods confirm {fault} on the node {node}; {withdrawn}", "{fix}"

@@ -1,23 +1,19 @@
 """Why a pod's DRA claim is not allocated. The scheduler says only "cannot allocate all claims"."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import Any, Protocol, cast
 
 from webhook.doctor.node.devices import FIND_TAINT
 from webhook.faults.node.devices import Device, devices_in
 from webhook.kube.dra import class_serving, classes_by_resource
 from webhook.kube.pod import Json
+from webhook.kube.pods import StoredPod
 from webhook.policy.cluster.scheduling import tolerates
 from webhook.report.codes import check
 from webhook.report.finding import Finding
 from webhook.text import some
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import StoredPod
 
 MISSING = check(
     "pod-claim-missing",
@@ -46,7 +42,7 @@ def why_unallocated(pod: StoredPod, devices: Devices) -> Finding | None:
     if (listed := devices.dra("resourceclaims", in_namespace=True)) is None:
         return None
     claims = _by_name(listed)
-    statuses = cast("Json", pod["status"]).get("resourceClaimStatuses") or ()
+    statuses = cast(Json, pod["status"]).get("resourceClaimStatuses") or ()
     generated = {status["name"]: status.get("resourceClaimName") for status in statuses}
     waiting = {}
     for entry in pod["spec"].get("resourceClaims") or ():

@@ -1,15 +1,15 @@
 """Why no node takes a pod: narrow the nodes as the scheduler does, and name the step that leaves none."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Self
 
 from webhook.doctor.cluster.pools import with_pool_as_fix
 from webhook.doctor.pending.occupancy import Amounts, Occupancy, amounts, holders, requests_of, shown
 from webhook.faults.node.trials import TAINT_KEY
+from webhook.kube.objects import Node as NodeObject
 from webhook.kube.pod import is_device
+from webhook.kube.pods import PodSpec
 from webhook.policy.cluster.node_index import Node, NodeIndex, Taint
 from webhook.policy.cluster.node_summary import summarise_node
 from webhook.policy.cluster.scheduling import CONDITION_TAINT, selected_nodes, tolerates
@@ -19,10 +19,6 @@ from webhook.policy.resource_names import GPU, is_gpu_like, is_misspelt, other_g
 from webhook.report.codes import check
 from webhook.report.finding import Finding
 from webhook.text import some
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Node as NodeObject
-    from webhook.kube.pods import PodSpec
 
 # A pool may be scaled to zero, so the nodes that exist now never prove that a pod cannot run.
 _OR_SCALE = "unless an autoscaler can add such a node"
@@ -103,7 +99,7 @@ class Machine(NamedTuple):
     taints: tuple[Taint, ...]
 
     @classmethod
-    def of(cls, node: NodeObject) -> Machine:
+    def of(cls, node: NodeObject) -> Self:
         summary, status = summarise_node(node), node.get("status") or {}
         cordon = (_CORDON,) if node.get("spec", {}).get("unschedulable") else ()
         sizes = amounts(status.get("allocatable")), amounts(status.get("capacity"))

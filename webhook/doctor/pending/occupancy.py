@@ -1,20 +1,16 @@
 """What a pod takes of a node, added up as the scheduler does it."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from webhook.faults.node.trials import TRIAL_LABEL
+from webhook.kube.containers import ContainerSpec
+from webhook.kube.objects import OwnerReference
 from webhook.kube.pod import labels_of
+from webhook.kube.pods import PodSpec, StoredPod
 from webhook.kube.quantity import parse_quantity
 from webhook.text import some
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec
-    from webhook.kube.objects import OwnerReference
-    from webhook.kube.pods import PodSpec, StoredPod
 
 Amounts = Counter[str]  # by resource name, in thousandths so that CPUs are whole numbers too
 
@@ -64,7 +60,7 @@ def requests_of(spec: PodSpec) -> Amounts:
     for container in spec["containers"]:
         running += _requests(container)
     whole_pod = amounts((spec.get("resources") or {}).get("requests"))
-    overhead = amounts(cast("Mapping[str, Any]", spec).get("overhead"))
+    overhead = amounts(cast(Mapping[str, Any], spec).get("overhead"))
     return (running | at_start | whole_pod) + overhead + Amounts(pods=1000)
 
 

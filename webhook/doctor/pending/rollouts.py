@@ -1,7 +1,5 @@
 """A rolling update starts the new pod before it stops the old one, so it needs a spare GPU."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping, Sequence

@@ -1,24 +1,20 @@
 """Work out why a GPU pod is Pending, from as much of the cluster as the caller may read."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from webhook.doctor.pending import claims, node_filters, rollouts
 from webhook.doctor.pending.occupancy import Occupancy, controller_of, holders, requests_of, shown
 from webhook.faults.pod.events import time_of
+from webhook.kube.objects import Event
 from webhook.kube.pod import Json
+from webhook.kube.pods import PodSpec, StoredPod
 from webhook.kube.rollouts import keeps_old_pods
 from webhook.policy.config import Config
 from webhook.policy.resource_names import is_misspelt
 from webhook.report.codes import check
 from webhook.report.finding import Finding
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Event
-    from webhook.kube.pods import PodSpec, StoredPod
 
 SCALING_UP = check("pod-waits-for-new-node", "info", "an Event says that a node is being added for it: {message}")
 NOT_SCALING = check(

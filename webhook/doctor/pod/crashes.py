@@ -1,10 +1,8 @@
 """Why a workload crashed, from the end of its log. The line is quoted; the cause and the fix come from our table."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.doctor.node.trials import UNCONFIRMED
 from webhook.doctor.pod.tailored_fixes import Setting, fix_for, gpu_users
@@ -13,14 +11,12 @@ from webhook.faults.pod.crash_log import Clue, clue_in
 from webhook.faults.pod.redaction import redacted
 from webhook.faults.pod.start_errors import admission_error
 from webhook.faults.pod.verdicts import ending_of, is_inline, statuses_of, verdicts_of
+from webhook.kube.containers import ContainerSpec
 from webhook.kube.pod import Json, containers_of
+from webhook.kube.pods import StoredPod, Terminated
 from webhook.policy.rules.probe.container import is_probe
 from webhook.report.codes import check
 from webhook.report.finding import Finding
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec
-    from webhook.kube.pods import StoredPod, Terminated
 
 _BY_CODE = {
     cause.code: check(

@@ -1,20 +1,15 @@
 """A pod whose own /dev/shm hides that of MPS. The init probe lacks the mount, so its verdict cannot show this."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from webhook.faults.pod.verdicts import verdicts_of
 from webhook.kube.pod import containers_of, limits_of
+from webhook.kube.pods import StoredPod
 from webhook.policy.mps import HIDES_MPS, MPS_LABELS, UNHIDE_MPS, empty_dirs_of, selects_mps, shared_memory_mount
 from webhook.policy.resource_names import is_gpu_like
 from webhook.probe.causes import MPS_UNAVAILABLE
 from webhook.report.codes import check
 from webhook.report.finding import Finding
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import StoredPod
 
 HIDDEN = check("pod-hides-mps-memory", "warning", HIDES_MPS, UNHIDE_MPS)
 

@@ -1,15 +1,16 @@
 """Results of the probe that are not in a pod's status: inline verdicts in logs, and `watch` failures in Events."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.doctor.node.trials import UNCONFIRMED, advice
 from webhook.faults.pod.verdicts import ending_of, is_inline, only_warns, statuses_of, verdicts_of
 from webhook.kube.client.execute import Outcome
+from webhook.kube.containers import ContainerSpec
+from webhook.kube.objects import Event
 from webhook.kube.pod import containers_of
+from webhook.kube.pods import ContainerStatus, StoredPod
 from webhook.kube.times import parse_time
 from webhook.policy.rules.probe.delivery import launcher_in
 from webhook.policy.rules.probe.hook import is_hooked
@@ -18,11 +19,6 @@ from webhook.probe.causes import CAUSES, GPU_READY
 from webhook.probe.inline.delivery import HOOK
 from webhook.report.codes import check
 from webhook.report.finding import Finding
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec
-    from webhook.kube.objects import Event
-    from webhook.kube.pods import ContainerStatus, StoredPod
 
 LOG_BYTES = termination.KUBELET_LIMIT  # `termination.parse` reads no more than this
 _LOADERS_COMPLAINT = f"/{HOOK}' cannot be loaded as audit interface"

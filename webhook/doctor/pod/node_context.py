@@ -1,10 +1,8 @@
 """For `doctor POD`: what the nodes, other pods and our trials add. A tenant is told only what they may read."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.doctor.installed import installed_config, own_namespace
 from webhook.doctor.node import trials as faults
@@ -20,12 +18,10 @@ from webhook.faults.node.state import NodeHealth, gpus_of, health_of, trials_by_
 from webhook.faults.node.trials import TAINT_KEY
 from webhook.faults.pod.start_errors import kubelet_refusal
 from webhook.kube.client.api import Api, ClusterError
+from webhook.kube.pods import StoredPod
 from webhook.policy.cluster.node_index import NodeIndex
 from webhook.policy.cluster.scheduling import selected_nodes
 from webhook.policy.config import Config
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import StoredPod
 
 
 class _Nodes(NamedTuple):

@@ -1,16 +1,15 @@
 """Pods that their placement serves badly: containers left without a probe, and long-lived pods under `init`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
 from webhook.doctor.reader import Nodes, Source, read_facts
 from webhook.doctor.submitted import as_submitted
 from webhook.faults.pod.start_errors import USE_AUTO
 from webhook.faults.pod.verdicts import is_inline
+from webhook.kube.containers import ContainerSpec
 from webhook.kube.pod import annotations_of, containers_of, has_ended, is_device, labels_of, limits_of
+from webhook.kube.pods import Pod, StoredPod
 from webhook.kube.times import parse_time
 from webhook.policy.config import Config
 from webhook.policy.engine import Decision, decide
@@ -23,10 +22,6 @@ from webhook.policy.rules.probe.placement import GPU_BY_DEFAULT, LOW_MEMORY, LOW
 from webhook.report.codes import check
 from webhook.report.finding import Finding
 from webhook.text import some
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec
-    from webhook.kube.pods import Pod, StoredPod
 
 _LONG = timedelta(days=1)
 _HELD_BACK = (NO_COMMAND, LOW_MEMORY, LOW_STORAGE, GPU_BY_DEFAULT, OTHER_RUNTIME, POST_START, NO_TIME)

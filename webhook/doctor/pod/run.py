@@ -1,13 +1,11 @@
 """`gpu-admission doctor POD | KIND/NAME`: read what a tenant may read, and hand it to the pure checks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import cache, partial
 from http import HTTPStatus
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from webhook.doctor.pod import crashes, gpu_access, inline_probe, tailored_fixes, workload
 from webhook.doctor.pod.node_context import with_node_health
@@ -23,14 +21,12 @@ from webhook.kube.client.execute import Outcome, execute
 from webhook.kube.client.lookup import resolve
 from webhook.kube.client.owners import pods_and_owners
 from webhook.kube.client.pod_log import log_head, log_start, log_tail, why_unread
+from webhook.kube.containers import ContainerSpec
+from webhook.kube.objects import Event
 from webhook.kube.pod import Json, containers_of
+from webhook.kube.pods import StoredPod
 from webhook.policy.rules.probe.delivery import launcher_in
 from webhook.report.finding import Finding
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec
-    from webhook.kube.objects import Event
-    from webhook.kube.pods import StoredPod
 
 EXEC_LIMIT = 32  # containers; if every exec hangs, the command takes twice the timeout of one
 EXECS_AT_ONCE = 16
@@ -86,7 +82,7 @@ def _events(api: Api, namespace: str) -> list[Event] | None:
     selectors = "type=Warning", f"type=Normal,reason={SANDBOX_CHANGED}"
     try:
         found = [event for it in selectors for event in api.list(EVENTS.path(namespace), {"fieldSelector": it})]
-        return cast("list[Event]", found)
+        return cast(list[Event], found)
     except CredentialsError:
         raise
     except ClusterError:

@@ -1,21 +1,16 @@
 """Findings for a pod that the kubelet or the container runtime refused, in the words of the table of start errors."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from webhook.doctor.pod import codes as checks
 from webhook.faults.catalog.start_errors import PROBE_CRASHED, WRONG_ARCHITECTURE
 from webhook.faults.pod.start_errors import StartError, explain
 from webhook.faults.pod.verdicts import ending_of, reason_of, statuses_of, waiting_of
+from webhook.kube.containers import ContainerSpec
+from webhook.kube.objects import Event, Explained
+from webhook.kube.pods import ContainerStatus, StoredPod
 from webhook.report.codes import Check
 from webhook.report.finding import Finding
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec
-    from webhook.kube.objects import Event, Explained
-    from webhook.kube.pods import ContainerStatus, StoredPod
 
 SANDBOX_CHANGED = "SandboxChanged"  # a Normal Event
 

@@ -1,11 +1,8 @@
 """Diagnose one pod: the probe's verdict, or what stopped the pod before the probe ran."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from webhook.doctor.node.devices import pod_device_findings
 from webhook.doctor.node.trials import UNCONFIRMED, advice
@@ -32,7 +29,10 @@ from webhook.faults.pod.verdicts import (
     statuses_of,
     verdicts_of,
 )
+from webhook.kube.containers import ContainerSpec
+from webhook.kube.objects import Event
 from webhook.kube.pod import containers_of, is_device, labels_of, limits_of
+from webhook.kube.pods import StoredPod, Terminated
 from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config
 from webhook.policy.demand import demand_of
@@ -44,11 +44,6 @@ from webhook.probe.main import EXIT_CODES
 from webhook.probe.termination import Report
 from webhook.report.finding import DETAIL_LIMIT, Finding, Severity
 from webhook.text import printable
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec
-    from webhook.kube.objects import Event
-    from webhook.kube.pods import StoredPod, Terminated
 
 _SEVERITY: dict[str, Severity] = {"passed": "ok", "inconclusive": "warning", "failed": "error"}
 _FAULT = {"pod": "the pod's fault", "node": "the node's fault", "unknown": "the pod's fault or the node's"}

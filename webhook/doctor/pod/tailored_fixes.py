@@ -1,14 +1,14 @@
 """Fit a fix to the pod and, where it may be read, to its node: no advice that is already followed, or cannot work."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from webhook.doctor.node.trials import UNCONFIRMED, advice
 from webhook.faults.catalog import crashes
 from webhook.faults.catalog.crashes import CrashCause
 from webhook.faults.pod.verdicts import verdicts_of
+from webhook.kube.containers import ContainerSpec
 from webhook.kube.pod import DRIVER_CAPABILITIES, Json, annotations_of, is_device, limits_of, literal, variable
+from webhook.kube.pods import StoredPod
 from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config
 from webhook.policy.demand import demand_of
@@ -19,10 +19,6 @@ from webhook.probe import causes
 from webhook.probe.causes import Cause
 from webhook.probe.judge import warnings
 from webhook.report.finding import Finding
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec
-    from webhook.kube.pods import StoredPod
 
 NOT_INJECTED = (causes.DRIVER_NOT_INJECTED.code, causes.GPU_NOT_ASSIGNED.code)
 
@@ -168,7 +164,7 @@ def _leaves_out(capability: str, setting: Setting) -> bool:
 def _more_shared_memory(setting: Setting) -> str:
     spec, mounts = setting.pod["spec"], setting.container.get("volumeMounts") or ()
     if volume := next((mount["name"] for mount in mounts if mount["mountPath"].strip("/") == "dev/shm"), None):
-        volumes = cast("list[Json]", spec.get("volumes") or [])
+        volumes = cast(list[Json], spec.get("volumes") or [])
         is_capped = any(it["name"] == volume and (it.get("emptyDir") or {}).get("sizeLimit") for it in volumes)
         what = "the sizeLimit of the volume at /dev/shm" if is_capped else "the memory limit, which caps its /dev/shm"
         return f"raise {what}, or use fewer data loader workers"

@@ -1,25 +1,21 @@
 """Diagnose a workload's pods, grouped by cause. That includes pods that are gone, or that it could not create."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, Self, cast
 
 from webhook.doctor.pod.commands import runnable
 from webhook.doctor.pod.status import diagnose, verdict_finding
 from webhook.faults.pod.events import probe_failure_in, time_of
 from webhook.faults.pod.redaction import redacted
+from webhook.kube.objects import Event
 from webhook.kube.pod import containers_of, has_ended
+from webhook.kube.pods import PodSpec, StoredPod
 from webhook.probe.termination import Report
 from webhook.report.codes import check
 from webhook.report.finding import Finding
 from webhook.text import printable
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Event
-    from webhook.kube.pods import PodSpec, StoredPod
 
 CANNOT_CREATE = check(
     "workload-cannot-create-pods",
@@ -53,7 +49,7 @@ class Sighting(NamedTuple):
     is_overtaken: bool = False  # the pod has ended, and its job has since succeeded
 
     @classmethod
-    def of(cls, pod: StoredPod, finding: Finding) -> Sighting:
+    def of(cls, pod: StoredPod, finding: Finding) -> Self:
         metadata = pod["metadata"]
         return cls(metadata["name"], pod["spec"].get("nodeName") or "", finding, metadata.get("namespace", "default"))
 
@@ -71,7 +67,7 @@ def family_of(root: Member, objects: Iterable[Member]) -> list[Member]:
 
 
 def pods_in(family: Iterable[Member]) -> list[StoredPod]:
-    return [cast("StoredPod", member) for member in family if (member["apiVersion"], member["kind"]) == ("v1", "Pod")]
+    return [cast(StoredPod, member) for member in family if (member["apiVersion"], member["kind"]) == ("v1", "Pod")]
 
 
 def sightings(family: Sequence[Member], events: Sequence[Event]) -> Iterator[Sighting]:
@@ -143,7 +139,7 @@ def creation_failures(family: Sequence[Member], events: Sequence[Event]) -> Iter
         if not failures or spec.get("replicas") == 0 or (member.get("status") or {}).get("completionTime"):
             continue
         if last_created[uid] <= time_of(failures[-1]):
-            template = cast("PodSpec", (spec.get("template") or {}).get("spec") or {})
+            template = cast(PodSpec, (spec.get("template") or {}).get("spec") or {})
             reason = redacted(failures[-1].get("message") or "", containers_of(template))
             yield CANNOT_CREATE.found(kind=member["kind"], name=member["metadata"]["name"], reason=reason)
 

@@ -5,15 +5,11 @@ libnvidia-container, device plugin and DRA driver, and HAMi. These programs wrap
 that matches wins, and the innermost causes come first.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from webhook.kube.pod import containers_of, is_pinned, is_privileged, names_devices
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import StoredPod
+from webhook.kube.pods import StoredPod
 
 # The kubelet admits a pod, then sets up its claims and its sandbox, then starts each container.
 Stage = Literal["admission", "setup", "container"]

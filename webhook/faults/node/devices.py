@@ -1,19 +1,15 @@
 """What Kubernetes says of single devices: DRA's taints, and the health in a pod's status. No tenant writes either."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import product
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.faults.pod.verdicts import statuses_of
 from webhook.kube.pod import Json, has_ended
+from webhook.kube.pods import StoredPod
 from webhook.policy.cluster.node_index import Taint
 from webhook.policy.config import Config
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import StoredPod
 
 
 class Device(NamedTuple):

@@ -1,17 +1,13 @@
 """What a Node object says of its machine: whether it has an NVIDIA card, and why it may rightly offer no GPU."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from webhook.kube.objects import Node, NodeCondition
 from webhook.kube.pod import labels_of
 from webhook.kube.times import parse_time
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Node, NodeCondition
 
 STARTING = timedelta(minutes=15)  # the GPU operator pulls and compiles the driver on every boot, which takes minutes
 JUST_STARTED = "it has only just started"

@@ -5,19 +5,15 @@ A tenant can still provoke a refusal, as by pinning a pod to a full node, so tho
 So are those that our own init container caused.
 """
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterable
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.faults.node.reported_failures import WINDOW, asks_for_a_gpu
 from webhook.faults.pod.reports import seconds_of
 from webhook.faults.pod.start_errors import StartError, admission_error
+from webhook.kube.pods import StoredPod
 from webhook.policy.config import Config
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import StoredPod
 
 _RACE = "kubelet-has-no-free-gpu"
 _RACES_FORGIVEN = 2  # the scheduler can be ahead of a kubelet now and then

@@ -1,17 +1,17 @@
 """What tenants' pods and Events report of each node. None of it is proof; see `node_health` for that."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.faults.pod.events import loss_in, probe_failure_in, time_of
 from webhook.faults.pod.reports import gpu_pod, lost_gpu_in, may_be_the_nodes, seconds_of
 from webhook.faults.pod.start_errors import admission_error, start_error_of
 from webhook.faults.pod.verdicts import Verdict, all_verdicts, ending_of, statuses_of
+from webhook.kube.objects import Event
 from webhook.kube.pod import containers_of
+from webhook.kube.pods import StoredPod
 from webhook.kube.times import parse_time
 from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config
@@ -19,10 +19,6 @@ from webhook.policy.demand import demand_of
 from webhook.policy.rules.probe.delivery import launcher_in
 from webhook.probe.causes import CAUSES, Cause
 from webhook.probe.termination import Report
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Event
-    from webhook.kube.pods import StoredPod
 
 WINDOW = timedelta(hours=24)  # long enough for a nightly job, yet it ignores failed pods left from months ago
 REPEATED = 2  # the number of failures that makes a node suspect

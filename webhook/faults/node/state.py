@@ -3,13 +3,11 @@
 Only what a tenant cannot write makes it faulty: a trial in our own namespace, or our taint or condition on the node.
 """
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from webhook.faults.node.devices import Device, UnhealthyDevice
 from webhook.faults.node.machines import Machine, machine_of
@@ -17,14 +15,12 @@ from webhook.faults.node.refusals import Refusals
 from webhook.faults.node.reported_failures import NodeState
 from webhook.faults.node.trials import CONDITION, SWEEP_ANNOTATION, TAINT_KEY, TRIAL_LABEL, Trial, fix_for, trial_of
 from webhook.faults.pod.reports import seconds_of
+from webhook.kube.objects import Node, NodeCondition
 from webhook.kube.pod import annotations_of, labels_of, limits_of
+from webhook.kube.pods import StoredPod
 from webhook.kube.quantity import parse_quantity
 from webhook.policy.config import Config
 from webhook.policy.demand import is_layer_resource
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Node, NodeCondition
-    from webhook.kube.pods import StoredPod
 
 UNHEALTHY, IDLE = "gpus-unhealthy", "gpu-node-offers-none"  # codes that `doctor` uses too
 DEVICES_TAINTED, UNHEALTHY_IN_USE = "gpus-tainted", "gpu-in-use-unhealthy"

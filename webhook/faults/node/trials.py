@@ -6,9 +6,7 @@ and the kubelet retries it until it passes. The trials for all of a node's GPUs 
 Only a pod in our own namespace is a trial, since a tenant can copy the label.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from webhook.faults.catalog import start_errors as start_causes
 from webhook.faults.pod import start_errors
@@ -16,11 +14,9 @@ from webhook.faults.pod.probe_cannot_start import PULL_ERRORS
 from webhook.faults.pod.reports import blames_the_node, seconds_of
 from webhook.faults.pod.verdicts import ending_of, statuses_of, waiting_of
 from webhook.kube.pod import annotations_of
+from webhook.kube.pods import Condition, ContainerStatus, StoredPod, Terminated
 from webhook.probe import termination
 from webhook.probe.causes import CAUSES
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import Condition, ContainerStatus, StoredPod, Terminated
 
 TRIAL_LABEL = "gpu-admission/trial"
 TRIALS_ONLY = {"labelSelector": f"{TRIAL_LABEL}=true"}

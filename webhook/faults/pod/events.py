@@ -3,19 +3,15 @@
 Anybody in a namespace can write an Event there. So a reader takes the code from it, and the wording from CAUSES.
 """
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.faults.pod.probe_cannot_start import Stranding
 from webhook.faults.pod.start_errors import StartError
+from webhook.kube.objects import Event
 from webhook.kube.pod import annotations_of
 from webhook.probe.causes import CAUSES, Cause
 from webhook.probe.termination import Report
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Event
 
 KIND_LABEL = "gpu-admission/event"
 PROBE_KIND, AUDIT_KIND, HEALING_KIND = "probe", "audit", "healing"  # the label's values

@@ -5,17 +5,13 @@ each container's last two runs, so the count is carried from one sighting of the
 see may have been the workload's.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from webhook.faults.pod.start_errors import error_in
 from webhook.faults.pod.verdicts import all_verdicts, is_inline, statuses_of
+from webhook.kube.pods import ContainerStatus, StoredPod, Terminated
 from webhook.probe import termination
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import ContainerStatus, StoredPod, Terminated
 
 FalseStarts = Mapping[str, int]  # by container: how many of its first runs are known to be false starts
 

@@ -3,22 +3,18 @@
 A tenant can write a container that looks like ours, so a stranding is a report, not proof.
 """
 
-from __future__ import annotations
-
 import re
 from copy import deepcopy
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.faults.catalog.start_errors import OTHER_ARCHITECTURE
 from webhook.faults.pod.start_errors import container_error
 from webhook.faults.pod.verdicts import ending_of, reason_of
+from webhook.kube.pods import ContainerStatus, StoredPod
 from webhook.policy.rules.probe.container import is_probe
 from webhook.probe import termination
 from webhook.report.finding import DETAIL_LIMIT
 from webhook.text import printable
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import ContainerStatus, StoredPod
 
 IMAGE_PULL = "image-pull"
 WRONG_ARCHITECTURE = "wrong-architecture"

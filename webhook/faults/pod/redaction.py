@@ -4,16 +4,11 @@ A log, a termination message and a runtime's error can each repeat them. Our rep
 the pod does. A value from a Secret is not in the pod's spec, so it is found only by the text that comes before it.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
+from webhook.kube.containers import ContainerSpec
 from webhook.policy.rules.probe.delivery import is_wrapped
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec
 
 HIDDEN = "***"
 _SHORTEST = 6  # characters; hiding every "1", "true" and "cuda" would leave an error unreadable

@@ -3,24 +3,20 @@
 A tenant can fake every one of these, so a report proves nothing. It only makes us test the node with pods of our own.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from types import MappingProxyType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.faults.pod.false_starts import FalseStarts, false_starts_of, workload_state
 from webhook.faults.pod.start_errors import admission_error, container_error, kubelet_refusal
 from webhook.faults.pod.verdicts import ending_of, statuses_of, verdicts_of
+from webhook.kube.objects import Event, OwnerReference
 from webhook.kube.pod import annotations_of, containers_of, has_ended, is_device, is_pinned, labels_of, limits_of
+from webhook.kube.pods import StoredPod
 from webhook.kube.quantity import parse_quantity
 from webhook.kube.times import parse_time
 from webhook.probe import termination
 from webhook.probe.causes import BUILD_OBJECTIONS, CAUSES, Cause
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Event, OwnerReference
-    from webhook.kube.pods import StoredPod
 
 # Their pods are interchangeable. A Job would count an eviction as a failure, and a DaemonSet comes straight back.
 _REPLACES_PODS = ("ReplicaSet", "StatefulSet", "ReplicationController")

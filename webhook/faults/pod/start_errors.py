@@ -3,10 +3,8 @@
 A tenant can put its own text into some of these errors, so one that blames the node is a report, not proof.
 """
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from webhook.faults.catalog.start_errors import (
     ALLOCATION_REFUSED,
@@ -19,16 +17,13 @@ from webhook.faults.catalog.start_errors import (
 from webhook.faults.pod.caused_by_us import our_part
 from webhook.faults.pod.redaction import redacted
 from webhook.faults.pod.verdicts import ending_of, reason_of, statuses_of, waiting_of
+from webhook.kube.objects import Explained
 from webhook.kube.pod import containers_of, is_device, limits_of
+from webhook.kube.pods import ContainerStatus, StoredPod, Terminated
 from webhook.policy.rules.probe.container import is_probe
 from webhook.probe import termination
 from webhook.report.finding import DETAIL_LIMIT
 from webhook.text import printable
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Explained
-    from webhook.kube.pods import ContainerStatus, StoredPod, Terminated
-
 
 FIXES = {code: cause.fix for code, cause in START_CAUSES.items()}
 

@@ -5,25 +5,21 @@ code. It writes the message only when it fails, or objects to the workload's bui
 kubelet may fill the message from the log instead, so a pass found there says nothing about why the container ended.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import pairwise, takewhile
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.faults.pod.redaction import redacted
+from webhook.kube.containers import ContainerSpec
+from webhook.kube.objects import Explained
 from webhook.kube.pod import containers_of
+from webhook.kube.pods import ContainerState, ContainerStatus, StoredPod, Terminated
 from webhook.policy.rules.probe import hook
 from webhook.policy.rules.probe.container import is_probe, runs_probe
 from webhook.probe import termination
 from webhook.probe.causes import BUILD_OBJECTIONS, CAUSES
 from webhook.probe.judge.warnings import IF_IT_RENDERS
 from webhook.probe.main import EXIT_CODES
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec
-    from webhook.kube.objects import Explained
-    from webhook.kube.pods import ContainerState, ContainerStatus, StoredPod, Terminated
 
 
 class Verdict(NamedTuple):

@@ -4,20 +4,16 @@ transport.py opens the socket. We read the frames ourselves: the command runs in
 hang or flood us, and the `kubernetes` package's reader has no deadline and no limit on output.
 """
 
-from __future__ import annotations
-
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 import orjson
 
 from webhook.kube.client.api import Api, ClusterError, Object
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import StoredPod
+from webhook.kube.pods import StoredPod
 
 OUTPUT_LIMIT = 16 * 1024  # bytes; the commands that we run print a line or two
 _STATUS_CHANNEL = b"\x03"  # a frame's first byte: 1 is stdout, 2 is stderr

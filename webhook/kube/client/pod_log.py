@@ -1,17 +1,12 @@
 """Read a container's log, as `kubectl logs` does."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from datetime import datetime
 from http import HTTPStatus
-from typing import TYPE_CHECKING
 
 from webhook.kube.client.api import Api, ClusterError
 from webhook.kube.client.discovery import PODS
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import StoredPod
+from webhook.kube.pods import StoredPod
 
 TAIL_BYTES = 256 * 1024
 _TAIL_LINES = (2000, 200, 10)

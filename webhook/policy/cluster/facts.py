@@ -1,16 +1,12 @@
 """What the rules may know about a cluster, reduced from its objects to the little that they read."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
+from webhook.kube.objects import Node as NodeObject
+from webhook.kube.pods import Toleration
 from webhook.policy.cluster.node_index import Node, NodeIndex, NodeShape, Taint
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Node as NodeObject
-    from webhook.kube.pods import Toleration
 
 
 def barring_taints(node: NodeObject) -> Iterator[Taint]:

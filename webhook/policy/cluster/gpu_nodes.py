@@ -1,13 +1,11 @@
 """The nodes on which a GPU pod could land. The rules for the runtime class and for shared memory both ask."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 from operator import and_, or_
-from typing import TYPE_CHECKING
 
 from webhook.kube.pod import limits_of
+from webhook.kube.pods import PodSpec
 from webhook.kube.quantity import parse_quantity
 from webhook.policy.cluster.facts import Facts
 from webhook.policy.cluster.node_index import NodeSet
@@ -15,9 +13,6 @@ from webhook.policy.cluster.scheduling import CONDITION_TAINT, barred_nodes, sel
 from webhook.policy.config import Policy, Toleration
 from webhook.policy.context import Context
 from webhook.policy.demand import Container, is_layer_resource
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import PodSpec
 
 
 def suitable_nodes(spec: PodSpec, context: Context) -> NodeSet:

@@ -1,18 +1,14 @@
 """The one reduction of a Node object. The webhook and `doctor` both read it, so they agree on what a node offers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Hashable, Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from webhook.kube.objects import Node as NodeObject
 from webhook.kube.pod import is_device, labels_of
 from webhook.policy.cluster.facts import barring_taints
 from webhook.policy.cluster.node_index import Node, NodeShape
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Node as NodeObject
 
 _ABOVE_ZERO = re.compile(r"\+?[0.]*[1-9]")  # matches a positive quantity, whatever its suffix or exponent
 

@@ -1,17 +1,12 @@
 """Reduce a cluster's objects to the few fields that the rules read."""
 
-from __future__ import annotations
-
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
+from webhook.kube.objects import Node as NodeObject
 from webhook.kube.pod import Json
 from webhook.policy.cluster.facts import Claim, ContainerLimits, RuntimeClass
 from webhook.policy.cluster.node_index import Node
 from webhook.policy.cluster.node_summary import summarise_node
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import Node as NodeObject
 
 
 def labelled_node(node: NodeObject) -> Node | None:

@@ -1,17 +1,12 @@
 """The scheduler's own tests for taints and node labels, as far as the rules need them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from functools import reduce
 from operator import and_, or_
-from typing import TYPE_CHECKING
 
+from webhook.kube.pods import PodSpec, Requirement, SelectorTerm, Toleration
 from webhook.policy.cluster.node_index import NodeIndex, NodeSet, Taint
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import PodSpec, Requirement, SelectorTerm, Toleration
 
 CONDITION_TAINT = "node.kubernetes.io/"  # the prefix of temporary taints, such as not-ready or unschedulable
 _PLATFORM_LABELS = ("kubernetes.io/os", "kubernetes.io/arch")

@@ -4,18 +4,14 @@ Containers and list items are found by name, never by index. Each edit is made a
 raises here, where the failure policy still admits the pod, and not in the API server, which would reject it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from operator import itemgetter, methodcaller
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+from webhook.kube.containers import ContainerSpec
 from webhook.kube.pod import CONTAINER_LISTS, Json
+from webhook.kube.pods import Pod, PodSpec
 from webhook.kube.pointers import pointer_to
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec
-    from webhook.kube.pods import Pod, PodSpec
 
 Path = tuple[str | int, ...]
 
@@ -45,7 +41,7 @@ class Slot(NamedTuple):
     key: Hashable = None
 
     @classmethod
-    def of(cls, container: str | None, field: str, value: Any) -> Slot:
+    def of(cls, container: str | None, field: str, value: Any) -> Self:
         return cls(container, field, KEYS[field](value) if field in KEYS else None)
 
 

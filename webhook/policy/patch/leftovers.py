@@ -4,18 +4,14 @@ The rules never see them. They run on the pod as its author wrote it, so they de
 difference between their result and the pod as it came: nothing on a second pass, and a repair in a stale copy.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from webhook.kube.pod import CONTAINER_LISTS, annotations_of, containers_of
+from webhook.kube.pods import Pod, PodSpec
 from webhook.policy.patch.editor import KEYS, Change, Editor, Slot
 from webhook.policy.patch.marks import CHANGES_ANNOTATION, parts_for, recorded_changes
 from webhook.policy.rules import RULES
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import Pod, PodSpec
 
 Leftovers = dict[Slot, Any]  # each slot that we filled, and what its author had there
 

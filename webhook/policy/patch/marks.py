@@ -4,23 +4,19 @@ The annotation is a record of each change. A tenant can write it too, so it only
 as ours when some rule declares that it writes such values, and the pod holds exactly what the record says.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import orjson
 
+from webhook.kube.objects import HasMetadata
 from webhook.kube.pod import VISIBLE_DEVICES, Json, annotations_of
+from webhook.kube.pods import Pod
 from webhook.policy.context import Part
 from webhook.policy.patch.editor import Change, Editor, Slot
 from webhook.policy.rules import RULES
-
-if TYPE_CHECKING:
-    from webhook.kube.objects import HasMetadata
-    from webhook.kube.pods import Pod
 
 MUTATED_LABEL = "gpu-admission/mutated"
 CHANGES_ANNOTATION = "gpu-admission/changes"

@@ -3,20 +3,15 @@
 NVIDIA_DRIVER_CAPABILITIES picks them. Without `compute` there is no CUDA, and without `utility` no NVML.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from webhook.kube.containers import ContainerSpec
 from webhook.kube.pod import DRIVER_CAPABILITIES, literal, may_import, variable
 from webhook.policy.context import Context, Rule, variable_part
 from webhook.policy.demand import Container
 from webhook.policy.findings import Finding, code
 from webhook.policy.patch.editor import Editor
 from webhook.policy.rules.runtime_class import has_other_runtime
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec
 
 ESSENTIAL = ("compute", "utility")  # also the runtime's default, for an empty value
 _DISPLAY_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY")

@@ -1,11 +1,9 @@
 """Say at creation that a pod will stay Pending, or get no GPU from its node, rather than let its author wait."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from webhook.kube.dra import CLASS_RESOURCE, COMPLETE_SINCE, class_serving
+from webhook.kube.pods import PodSpec, Toleration
 from webhook.kube.pointers import pointer_to
 from webhook.policy.cluster.facts import Facts
 from webhook.policy.cluster.gpu_nodes import dra_may_serve, usable_nodes
@@ -18,9 +16,6 @@ from webhook.policy.mps import plugin_mps_nodes
 from webhook.policy.patch.editor import Editor
 from webhook.policy.resource_names import other_gpu_names
 from webhook.policy.rules.tolerations import with_pool_to_select
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import PodSpec, Toleration
 
 # These cannot be listed under `deny`: an autoscaler may add a suitable node once the pod is Pending.
 NO_NODE = code(

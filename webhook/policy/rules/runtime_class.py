@@ -3,22 +3,17 @@
 The API server rejects a pod whose class is missing or conflicts with it, whatever the failure policy.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from webhook.kube.containers import ContainerSpec
 from webhook.kube.pod import NO_DEVICES, VISIBLE_DEVICES, literal, names_devices, variable
+from webhook.kube.pods import PodSpec
 from webhook.policy.cluster.gpu_nodes import dra_may_serve, plugin_may_serve, suitable_nodes, usable_nodes
 from webhook.policy.cluster.scheduling import chooses_nodes, nodes_with, rules_out
 from webhook.policy.context import Context, Part, Rule
 from webhook.policy.demand import Container
 from webhook.policy.findings import Finding, code
 from webhook.policy.patch.editor import Editor
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec
-    from webhook.kube.pods import PodSpec
 
 _POINTER = "/spec/runtimeClassName"
 _NOT_SET = 'did not set the runtime class "{name}": '

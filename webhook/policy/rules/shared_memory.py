@@ -3,23 +3,18 @@
 NCCL and data loaders pass tensors through it, and a container's default of 64 MiB ends in a bus error.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from webhook.kube.containers import ContainerSpec
 from webhook.kube.pod import Json, containers_of, unused_name, variable
+from webhook.kube.pods import PodSpec
 from webhook.policy.cluster.gpu_nodes import usable_nodes
 from webhook.policy.context import Context, Part, Rule, name_only, was_added
 from webhook.policy.demand import Container
 from webhook.policy.findings import Finding, code
 from webhook.policy.mps import HIDES_MPS, UNHIDE_MPS, empty_dirs_of, mps_nodes, selects_mps, shared_memory_mount
 from webhook.policy.patch.editor import Change, Editor
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec
-    from webhook.kube.pods import PodSpec
 
 _TOO_SMALL = "the pod has {count} GPUs but the default /dev/shm of 64 MiB, which is too small for NCCL"
 

@@ -3,11 +3,9 @@
 Clusters taint their GPU nodes to keep other pods off them, and a pod without the toleration stays Pending.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from webhook.kube.pods import PodSpec
 from webhook.policy.cluster.gpu_nodes import addable_tolerations, usable_nodes
 from webhook.policy.cluster.node_index import Taint
 from webhook.policy.cluster.scheduling import nodes_with, tolerates
@@ -15,9 +13,6 @@ from webhook.policy.config import Toleration
 from webhook.policy.context import Context, Part, Rule
 from webhook.policy.findings import Finding, code
 from webhook.policy.patch.editor import Editor
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import PodSpec
 
 MISSING = code(
     "toleration-missing",

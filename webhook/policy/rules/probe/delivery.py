@@ -1,20 +1,16 @@
 """The probe inside a workload's own container: the volume that it arrives in, and the launcher that starts it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
+from webhook.kube.containers import ContainerSpec, Mount, Named
 from webhook.kube.pod import annotations_of, containers_of, unused_name
+from webhook.kube.pods import Pod, PodSpec, Volume
 from webhook.policy.config import Probe
 from webhook.policy.patch.editor import Editor, Slot
 from webhook.policy.rules.probe.timeout import timeout_for
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec, Mount, Named
-    from webhook.kube.pods import Pod, PodSpec, Volume
 
 _SIZE_LIMIT = "61Mi"  # about five times what is delivered
 _EVICTABLE = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"

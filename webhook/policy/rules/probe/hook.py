@@ -3,21 +3,16 @@
 `probe/hook.c` reads them, and takes them out again before the workload runs.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from webhook.kube.containers import ContainerSpec
 from webhook.kube.pod import containers_of, literal, may_import, refers_to, variable
+from webhook.kube.pods import PodSpec
 from webhook.policy.config import Probe
 from webhook.policy.context import Context
 from webhook.policy.patch.editor import Editor, Slot
 from webhook.policy.rules.probe import delivery
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec
-    from webhook.kube.pods import PodSpec
 
 _AUDIT, _OPTIONS, _REPLACED = "LD_AUDIT", "GPU_ADMISSION_HOOK", "GPU_ADMISSION_LD_AUDIT"
 _LIBRARY = "loader-hook.so"

@@ -4,13 +4,13 @@ The probe is the first init container, and has the GPUs of one GPU container: it
 `resources` block. The same container delivers the files for the inline probe and the watch, with or without probing.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
+from webhook.kube.containers import ContainerSpec, Variable
 from webhook.kube.pod import VISIBLE_DEVICES, is_privileged, names_devices
+from webhook.kube.pods import HostPath, PodSpec
 from webhook.policy.config import Capability
 from webhook.policy.context import Context
 from webhook.policy.demand import Container
@@ -28,10 +28,6 @@ from webhook.policy.rules.probe.placement import (
     why_cuda_may_not_matter,
 )
 from webhook.policy.rules.runtime_class import has_other_runtime
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec, Variable
-    from webhook.kube.pods import HostPath, PodSpec
 
 # A driver can be installed anywhere on a host, so we list only the places where none can be.
 _HOLDS_NO_DRIVER = re.compile(r"/(etc/(localtime|timezone)|dev/shm|proc|sys|var/log|usr/share/zoneinfo)(/.*)?")

@@ -5,12 +5,10 @@ layers mishandle and a kubelet restart can kill. A stated `command` is wrapped. 
 entrypoint, so a container with no command gets the loader hook instead.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from webhook.kube.pod import is_privileged
+from webhook.kube.pods import PodSpec
 from webhook.policy.context import Context
 from webhook.policy.demand import Container
 from webhook.policy.findings import Finding, code
@@ -19,9 +17,6 @@ from webhook.policy.rules.probe import delivery, hook
 from webhook.policy.rules.probe.placement import WARNS_ONLY, no_way_to_deliver, placement_of, why_cuda_may_not_matter
 from webhook.policy.rules.probe.timeout import timeout_for
 from webhook.policy.rules.runtime_class import has_other_runtime
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import PodSpec
 
 WRAPPED = code(
     "probe-inline",

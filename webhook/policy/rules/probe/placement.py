@@ -1,20 +1,15 @@
 """Where the probe runs, and whether a container has room for it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from webhook.kube.dra import COMPLETE_SINCE
 from webhook.kube.pod import DRIVER_CAPABILITIES, VISIBLE_DEVICES, is_device, limit_mib, names_devices, variable
+from webhook.kube.pods import PodSpec
 from webhook.policy.config import Placement
 from webhook.policy.context import Context
 from webhook.policy.demand import Container
 from webhook.policy.findings import Finding, code
 from webhook.policy.rules.driver_capabilities import stated_capabilities
-
-if TYPE_CHECKING:
-    from webhook.kube.pods import PodSpec
 
 # Python takes under 40 MiB; the rest is headroom for the driver's host memory for one context and the JIT.
 _LEAST_MEMORY_MIB = 256

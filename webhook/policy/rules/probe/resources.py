@@ -6,20 +6,16 @@ resource, even with a count of zero, and under the Static memory manager for mem
 lower all that we safely can.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+from webhook.kube.containers import Quantities, Resources
 from webhook.kube.pod import is_device
 from webhook.kube.quantity import parse_quantity
 from webhook.policy.cluster.facts import ContainerLimits
 from webhook.policy.context import Context
 from webhook.policy.demand import Container
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import Quantities, Resources
 
 AMOUNTS: tuple[Literal["limits", "requests"], ...] = ("limits", "requests")
 TO_DELIVER = {"cpu": "500m", "memory": "128Mi"}

@@ -1,14 +1,9 @@
 """How long the probe may wait in a workload's container, where the kubelet's health checks are already running."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
+from webhook.kube.containers import ContainerSpec
 from webhook.policy.config import Probe
-
-if TYPE_CHECKING:
-    from webhook.kube.containers import ContainerSpec
 
 
 def timeout_for(container: ContainerSpec, settings: Probe) -> int:
