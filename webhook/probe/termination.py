@@ -13,6 +13,7 @@ A container's log gets the same fields on one line, separated by " | ", since lo
 import re
 from typing import NamedTuple
 
+from webhook.probe import earlier_messages
 from webhook.probe.causes import Cause
 
 # A pod's containers share 12 KiB of messages. These limits, in bytes, keep ours under 1 KiB in all.
@@ -41,6 +42,7 @@ class Report(NamedTuple):
     fix: str
     node: str
     gpu: str = ""  # "GPU-<uuid> at <PCI address>", or several of those separated by ", "
+    notes: frozenset[str] = frozenset()  # ids from notes.py
 
 
 def render(cause: Cause, node: str, gpu: str = "") -> str:
@@ -78,6 +80,7 @@ def parse(text: str) -> Report | None:
         label, _, value = line.strip().partition(": ")
         fields.setdefault(label, value)
     verdict, code, owner = headline.groups()
+    stated = frozenset(fields.get("notes", "").split())
     return Report(
         verdict,
         code,
@@ -86,6 +89,7 @@ def parse(text: str) -> Report | None:
         fix=_one_line(fields.get("fix", ""), FIX_LIMIT),
         node=_one_line(fields.get("node", ""), NODE_LIMIT),
         gpu=_one_line(fields.get("gpu", ""), _MESSAGE_LIMIT),
+        notes=stated or earlier_messages.notes_of(verdict, fields.get("cause", ""), fields.get("fix", "")),
     )
 
 

@@ -16,9 +16,8 @@ from webhook.kube.pod import containers_of
 from webhook.kube.pods import ContainerState, ContainerStatus, StoredPod, Terminated
 from webhook.policy.rules.probe import hook
 from webhook.policy.rules.probe.container import is_probe, runs_probe
-from webhook.probe import termination
+from webhook.probe import notes, termination
 from webhook.probe.causes import BUILD_OBJECTIONS, CAUSES
-from webhook.probe.judge.warnings import IF_IT_RENDERS
 from webhook.probe.main import EXIT_CODES
 
 
@@ -51,7 +50,7 @@ def redacted_report(report: termination.Report, container: ContainerSpec) -> ter
 
 
 def is_pass_with_warning(report: termination.Report) -> bool:
-    return report.verdict == "passed" and report.fix not in ("", IF_IT_RENDERS)
+    return report.verdict == "passed" and bool(report.notes & notes.WARNINGS)
 
 
 def is_inline(container: ContainerSpec) -> bool:
