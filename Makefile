@@ -41,7 +41,7 @@ manifests: $(INSTALLED) ## Regenerate the values schema and the plain installs f
 bench: $(INSTALLED) ## Speed and memory against their targets; BENCH=name picks some
 	$(BIN)/python -m bench $(BENCH)
 
-docs: $(INSTALLED) ## Regenerate docs/codes.md from the source
+docs: $(INSTALLED) ## Regenerate docs/reference/codes.md from the source
 	$(BIN)/python -m docs.generate
 
 golden: $(INSTALLED) ## Rewrite the golden files' expectations; read the diff

@@ -1,4 +1,4 @@
-"""`make docs`: write the pages of codes and of start errors from their registries."""
+"""`make docs`: write the page of codes from their registries."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -10,8 +10,7 @@ from webhook.probe.causes import CAUSES
 from webhook.probe.main import EXIT_CODES
 from webhook.report.codes import CHECKS
 
-PAGE = Path(__file__).with_name("codes.md")
-START_ERRORS_PAGE = PAGE.with_name("start-errors.md")
+PAGE = Path(__file__).parent / "reference" / "codes.md"
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -37,6 +36,10 @@ def page() -> str:
         ),
     )
     checks = table(["code", "severity", "says", "fix"], ([c.code, c.severity, c.text, c.fix] for c in CHECKS.values()))
+    errors = table(
+        ["code", "owner", "report", "cause", "fix"],
+        ([c.code, c.owner, "yes" if c.is_fault else "no", c.message, c.fix] for c in START_CAUSES.values()),
+    )
     return f"""# Codes
 
 <!-- Written from the source by `make docs`. Do not edit. -->
@@ -45,57 +48,41 @@ Codes are stable: alert on them, and match them in scripts. Their wording may ch
 
 ## Findings
 
-What the [rules](rules.md) say about a pod. `info` marks a routine change, or a routine reason to make none.
+What the [rules](../rules.md#the-rules) say about a pod. `info` marks a routine change, or a routine reason to make none.
 A deniable code can be listed in the config's `deny`.
 
 {findings}
 
 ## The probe
 
-What [the probe](probe.md) concludes. [`examples/job.yaml`](../examples/job.yaml) acts on the exit codes.
-[`check-image`](build-check.md#check-image) reports the `build-` codes too, with severities and exit codes of its own.
+What [the probe](../probe.md) concludes. [`examples/job.yaml`](../../examples/job.yaml) acts on the exit codes.
+`check-image` reports the `build-` codes too, with severities and exit codes of its own.
 
 {causes}
 
 ## Doctor
 
-What [`doctor`](doctor.md), [`audit`](commands.md#audit) and [`check`](check.md) report,
-besides the findings and the probe's codes.
-
-A finding about a pod that a node refused also names one of the [start errors](start-errors.md).
+What `doctor`, `audit` and `check` report, besides the findings and the probe's codes.
 
 {checks}
-"""
 
+## Start errors
 
-def start_errors_page() -> str:
-    errors = table(
-        ["code", "owner", "report", "cause", "fix"],
-        ([c.code, c.owner, "yes" if c.is_fault else "no", c.message, c.fix] for c in START_CAUSES.values()),
-    )
-    return f"""# Start errors
+The kubelet or the container runtime can refuse a GPU pod before any probe runs. These are their errors, and those of NVIDIA's
+container toolkit, libnvidia-container, device plugin and DRA driver, and of HAMi. An error that matches no row is shown as it is and
+called unknown.
 
-<!-- Written from the source by `make docs`. Do not edit. -->
+- `doctor POD` gives a code for where the pod stopped, such as `pod-rejected-by-kubelet`. Its message has the cause, the code below,
+  the owner and the node's own words.
+- The Event `GpuPodCannotStart` has the same, for a pod that the webhook patched. None is written for an error that has nothing to do
+  with GPUs, or for a sandbox or DRA error, which a pod's status does not show.
+- An error marked as a report makes the healer test the node, and counts as `allocation-refused` or `runtime-refused`.
 
-The kubelet or the container runtime can refuse a GPU pod before any probe runs. One table,
-[`start_errors.py`](../webhook/faults/catalog/start_errors.py), recognises their errors and those of programs that they
-call: NVIDIA's container toolkit, libnvidia-container, device plugin and DRA driver, and HAMi.
-An error that matches no row is shown as it is and called unknown.
+{errors}
 
-## Where they appear
+### When gpu-admission is the cause
 
-| where | what |
-|---|---|
-| [`doctor POD`](doctor.md) | the finding's code says where the pod stopped, such as `pod-rejected-by-kubelet` or \
-`pod-container-cannot-start`. Its message has the cause, the code below, the owner and the node's own words |
-| the Event `GpuPodCannotStart` | the same, for a pod that the webhook patched. None is written for an error that \
-has nothing to do with GPUs, or for a sandbox or DRA error, which a pod's status does not show |
-| [healing](healing.md) | an error marked as a report makes the healer test the node, and counts as \
-`allocation-refused` or `runtime-refused`. One that is the pod's or the image's fault is never a report |
-
-## When gpu-admission is the cause
-
-These are said only if the pod's `gpu-admission/changes` annotation shows that the webhook made the change.
+This is said only if the pod's `gpu-admission/changes` annotation shows that the webhook made the change.
 
 | the webhook added | errors | what takes it back |
 |---|---|---|
@@ -104,13 +91,8 @@ the owner becomes `webhook` | `driverCapabilities: [compute, utility]` |
 | the runtime class | `runtime-handler-missing`, `toolkit-not-installed`, `cgroup-driver-mismatch`; \
 the owner stays `node` | `runtimeClassName: ""`, or the pod annotation `gpu-admission/skip: runtime-class` |
 | the probe's container | any whose owner is `image`, which becomes `webhook` | another `probe.image` |
-
-## The errors
-
-{errors}
 """
 
 
 if __name__ == "__main__":
     PAGE.write_text(page())
-    START_ERRORS_PAGE.write_text(start_errors_page())

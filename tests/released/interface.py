@@ -87,7 +87,7 @@ def _commands(seen):
 
 
 def _codes(seen):
-    """From the pages that `make docs` writes, which another test holds to the source."""
+    """From the page that `make docs` writes, which another test holds to the source."""
     for page in (it for it in pages() if "<!-- Written from the source" in it):
         for columns, rows in re.findall(r"^\| code (.*)\n((?:\|.*\n)+)", page, re.MULTILINE):
             (heading,) = (name for column, name in _CODE_TABLES.items() if f"| {column} |" in columns)

@@ -5,24 +5,23 @@ import subprocess
 
 import pytest
 
-from docs.generate import PAGE, START_ERRORS_PAGE, page, start_errors_page
+from docs.generate import PAGE, page
 from tests.support.nvidia import identity
 from tests.support.pods import ROOT
 from tests.support.webhook import COMMAND
 from webhook.probe import termination
 from webhook.probe.causes import CAUSES
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_page_of_codes_has_not_drifted():
     assert PAGE.read_text() == page(), "run `make docs`"
-    assert START_ERRORS_PAGE.read_text() == start_errors_page(), "run `make docs`"
 
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
-    assert [each.name for each in PAGES[1:] if f"(docs/{each.name})" not in readme] == []
+    assert [each.name for each in PAGES[1:] if f"({each.relative_to(ROOT)})" not in readme] == []
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)

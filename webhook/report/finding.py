@@ -9,7 +9,7 @@ DETAIL_LIMIT = 600  # characters of other people's text in a message: enough for
 
 
 class Finding(NamedTuple):
-    code: str  # stable; docs/codes.md lists them all
+    code: str  # stable; docs/reference/codes.md lists them all
     severity: Severity
     message: str  # one printable line that names the thing and the cause
     fix: str  # the next step, or empty if there is none to take
