@@ -117,7 +117,7 @@ def test_a_limit_ranges_minimum_is_followed(cluster, watch):
 def test_a_heartbeat_publishes_nothing(cluster):
     node = cluster.node(resources=GPU)
     published = []
-    nodes = informer.Mirror(
+    nodes = informer.Informer(
         connect(cluster.kubeconfig),
         ["/api/v1/nodes"],
         name_of,
@@ -181,7 +181,7 @@ def test_an_api_that_is_not_served_counts_as_empty_until_it_is(cluster, monkeypa
     monkeypatch.setattr(informer, "UNSERVED_RETRY_SECONDS", 0.1)
     published = []
     paths = ["/apis/example.com/v2/widgets", "/apis/example.com/v1/widgets"]
-    widgets = informer.Mirror(connect(cluster.kubeconfig), paths, name_of, name_of, published.append, True)
+    widgets = informer.Informer(connect(cluster.kubeconfig), paths, name_of, name_of, published.append, True)
     widgets.start()
     try:
         wait_for(lambda: widgets.synced and widgets.healthy)

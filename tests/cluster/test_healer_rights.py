@@ -118,7 +118,7 @@ def test_its_watches_sync(chart):
     view = HealerView(chart.apply(), NAMESPACE, lambda: None)
     view.start()
     try:
-        wait_for(lambda: all(it.synced and it.healthy for it in view.mirrors.values()), what="every watch")
+        wait_for(lambda: all(it.synced and it.healthy for it in view.informers.values()), what="every watch")
     finally:
         view.stop()
 

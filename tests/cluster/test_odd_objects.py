@@ -27,7 +27,7 @@ from webhook.faults.event_writer import is_transient
 from webhook.healing.watches import HealerView
 from webhook.kube.client.api import ClusterError
 from webhook.kube.client.connection import connect
-from webhook.kube.client.informer import Mirror
+from webhook.kube.client.informer import Informer
 from webhook.kube.unreadable import SKIPPED
 
 EXAMPLES = int(os.environ.get("EXAMPLES", "0"))
@@ -158,10 +158,10 @@ def test_an_object_that_a_reader_fails_on_has_no_row_and_stops_neither_the_list_
     add("a", "none")
     listed, path = add("b", "1"), f"/api/v1/namespaces/{namespace}/configmaps"
     key, row = (lambda it: it["metadata"]["name"]), (lambda it: int(it["data"]["number"]))
-    mirror = Mirror(connect(cluster.kubeconfig), [path], key, row, lambda rows: published.append(dict(rows)))
+    informer = Informer(connect(cluster.kubeconfig), [path], key, row, lambda rows: published.append(dict(rows)))
     with ExitStack() as stack:
-        mirror.start()
-        stack.callback(mirror.stop)
+        informer.start()
+        stack.callback(informer.stop)
         wait_for(lambda: published)
         cluster.patch(listed, {"data": {"number": "none"}})
         add("c", "2")

@@ -13,7 +13,7 @@ from webhook.faults import event_writer
 from webhook.faults.event_writer import EventWriter, Notice
 from webhook.jobs import LastError, Loop, doubling
 from webhook.kube.client.api import ClusterError
-from webhook.kube.client.informer import Mirror
+from webhook.kube.client.informer import Informer
 from webhook.pki.keeper import CertificateKeeper
 from webhook.pki.trust import TrustChecker
 
@@ -106,11 +106,11 @@ class BuggyApi:
 @pytest.mark.parametrize(
     ("make", "paths"),
     [
-        (lambda api: Mirror(api, ["/api/v1/nodes"], str, str, print), 1),
+        (lambda api: Informer(api, ["/api/v1/nodes"], str, str, print), 1),
         (lambda api: CertificateKeeper(api, "ours", timedelta(seconds=0.2), print), 3),
         (lambda api: TrustChecker(api, "ours", lambda: True, print), 1),
     ],
-    ids=["mirror", "certificates", "trust"],
+    ids=["informer", "certificates", "trust"],
 )
 def test_a_job_outlives_a_bug_and_can_be_stopped(make, paths, monkeypatch, caplog):
     monkeypatch.setattr("webhook.pki.trust._POLL_SECONDS", 0.01)

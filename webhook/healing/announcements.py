@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.faults.node.trials import Trial
-from webhook.healing.sweeps import Offer
+from webhook.healing.sweeps import NodeResource
 from webhook.healing.world import Announce, GpuNode
 
 HELD, RELEASED, NOT_CONFIRMED = "GpuHeld", "GpuReleased", "GpuReportNotConfirmed"
@@ -11,7 +11,7 @@ HELD, RELEASED, NOT_CONFIRMED = "GpuHeld", "GpuReleased", "GpuReportNotConfirmed
 _NEWS_SECONDS = 60  # a sweep's result is announced while all its trials are still there to identify it
 
 
-def about(offer: Offer) -> Iterator[Announce]:
+def about(offer: NodeResource) -> Iterator[Announce]:
     node, passed = offer.node, offer.in_state("passed")
     for trial in offer.in_state("held"):
         code = trial.code if trial.start_error in ("", trial.code) else f"{trial.code} ({trial.start_error})"

@@ -50,7 +50,7 @@ class GpuTest:
                     free = count - sum(hold.resource == resource for hold in holds)
                     # Shares cannot be spread over the GPUs behind them, so more than one would add nothing.
                     slots += [(name, resource)] * (min(free, 1) if is_share(resource) or count > MOST_SLOTS else free)
-                yield from _beyond_reach(name, nodes[name])
+                yield from _untestable_gpus(name, nodes[name])
             yield from self._confirmed(slots)
 
     def clean_up(self) -> list[str]:
@@ -126,7 +126,7 @@ class GpuTest:
         return {it["metadata"]["name"]: cast(StoredPod, it) for it in self._api.list(self._pods.path, TRIALS_ONLY)}
 
 
-def _beyond_reach(name: str, gpus: NodeGpus) -> Iterator[GpuResult]:
+def _untestable_gpus(name: str, gpus: NodeGpus) -> Iterator[GpuResult]:
     """GPUs that no trial can ask for."""
     whole = {resource: count for resource, count in gpus.allocatable.items() if not is_share(resource)}
     if not any(gpus.allocatable.values()):

@@ -7,7 +7,7 @@ from itertools import filterfalse
 from webhook.faults.node.trials import LIVE, REFUSALS_TO_CONFIRM, Trial
 from webhook.faults.pod.reports import GpuPod
 from webhook.healing import announcements
-from webhook.healing.sweeps import COOLDOWN_SECONDS, Offer, current_sweep
+from webhook.healing.sweeps import COOLDOWN_SECONDS, NodeResource, current_sweep
 from webhook.healing.world import (
     Action,
     Delete,
@@ -78,7 +78,7 @@ class _Planner:
             if name in to_release:
                 actions += self._release(nodes[name], its_offers, keep_results=is_on)
             else:
-                actions += self._tend(nodes[name], its_offers)
+                actions += self._reconcile_node(nodes[name], its_offers)
         return Plan(actions, self._memory, queue[allowed:])
 
     def _update_memory(self) -> None:
@@ -104,18 +104,20 @@ class _Planner:
             if count >= REFUSALS_TO_SPARE:
                 memory.spared_until.setdefault(node, now + SPARE_SECONDS)
 
-    def _offers(self) -> dict[str, list[Offer]]:
+    def _offers(self) -> dict[str, list[NodeResource]]:
         """For each node that we have any reason to look at."""
         nodes, targets = self._world.nodes, {*self._trials, *self._reports, *self._memory.sweeps}
-        offers: dict[str, list[Offer]] = {name: [] for name, node in nodes.items() if node.is_tainted or node.condition}
+        offers: dict[str, list[NodeResource]] = {
+            name: [] for name, node in nodes.items() if node.is_tainted or node.condition
+        }
         for name, resource in sorted(targets):
             if node := nodes.get(name):
                 trials = self._trials[name, resource]
                 sweep = current_sweep(self._memory.sweeps.get((name, resource)), trials, self._now)
-                offers.setdefault(name, []).append(Offer(node, resource, trials, sweep, self._now))
+                offers.setdefault(name, []).append(NodeResource(node, resource, trials, sweep, self._now))
         return offers
 
-    def _rank(self, node: GpuNode, offers: list[Offer]) -> tuple[int, float, str] | None:
+    def _rank(self, node: GpuNode, offers: list[NodeResource]) -> tuple[int, float, str] | None:
         """The node's place in the queue for the budget: those that we act on already, then the oldest report."""
         if node.is_tainted:
             return 0, 0, node.name
@@ -125,7 +127,7 @@ class _Planner:
         times = [pod.at for offer in offers for pod in self._unanswered(offer)]
         return (2, min(times), node.name) if times else None
 
-    def _unanswered(self, offer: Offer) -> list[GpuPod]:
+    def _unanswered(self, offer: NodeResource) -> list[GpuPod]:
         """The reports that call for a sweep now. Each pod gets one, unless it could still be evicted."""
         if offer.is_cooling_down or offer.node.is_cordoned or not (offer.allocatable and self._has_gpus_to_spare):
             return []
@@ -138,14 +140,14 @@ class _Planner:
         verdict_due = pod.at + self._config.probe.timeout_seconds + _RESTART_SECONDS
         return self._config.healing.evict and pod.is_retrying and self._now < verdict_due
 
-    def _evictable(self, offer: Offer) -> dict[str, GpuPod]:
+    def _evictable(self, offer: NodeResource) -> dict[str, GpuPod]:
         reports = self._reports[offer.node.name, offer.resource] if self._config.healing.evict else ()
         return {pod.uid: pod for pod in reports if pod.is_stuck and pod.controller not in self._memory.evicted_at}
 
-    def _tend(self, node: GpuNode, offers: list[Offer]) -> Iterator[Action]:
+    def _reconcile_node(self, node: GpuNode, offers: list[NodeResource]) -> Iterator[Action]:
         offered = [resource for resource, count in node.allocatable.items() if count]
         if node.is_tainted and offered and not any(offer.sweep for offer in offers):  # its trials were deleted
-            offers = [Offer(node, offered[0], (), None, self._now)]
+            offers = [NodeResource(node, offered[0], (), None, self._now)]
             offers[0].begin_sweep(REFUSALS_TO_CONFIRM)
         for offer in offers:
             yield from announcements.about(offer)
@@ -165,7 +167,7 @@ class _Planner:
             yield from self._evictions(offer)
         yield from self._marks(node, offers, has_gpus=bool(offered))
 
-    def _evictions(self, offer: Offer) -> Iterator[Evict]:
+    def _evictions(self, offer: NodeResource) -> Iterator[Evict]:
         """One for each trial that waits for a GPU, so that the trial and no tenant gets the GPU that is freed."""
         reports = self._reports[offer.node.name, offer.resource]
         room = sum(trial.waits_for_gpu for trial in offer.in_state("waiting"))
@@ -177,7 +179,7 @@ class _Planner:
                 self._memory.answered.add(uid)
                 yield Evict(pod)
 
-    def _marks(self, node: GpuNode, offers: list[Offer], *, has_gpus: bool) -> Iterator[Action]:
+    def _marks(self, node: GpuNode, offers: list[NodeResource], *, has_gpus: bool) -> Iterator[Action]:
         """While a sweep is undecided, the taint and the condition stay as they are."""
         healing = self._config.healing
         is_undecided = any(offer.is_undecided for offer in offers)
@@ -192,7 +194,7 @@ class _Planner:
         elif node.condition and not (healing.condition and is_undecided):
             yield SetCondition(node, None)
 
-    def _release(self, node: GpuNode, offers: list[Offer], *, keep_results: bool) -> Iterator[Action]:
+    def _release(self, node: GpuNode, offers: list[NodeResource], *, keep_results: bool) -> Iterator[Action]:
         """Take everything of ours off the node. With `keep_results`, recent passes stay, as they are the cooldown."""
         why = "healing is off, or too many nodes are affected"
         if node.name in self._memory.spared_until:

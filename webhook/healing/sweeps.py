@@ -35,7 +35,7 @@ def current_sweep(remembered: Sweep | None, trials: Sequence[Trial], now: float)
 
 
 @dataclass
-class Offer:
+class NodeResource:
     """The GPUs that one node offers under one resource name, and our trials for them."""
 
     node: GpuNode
@@ -97,7 +97,8 @@ class Offer:
         """The attempt with which to sweep again now, if the trials themselves call for that."""
         if not self.sweep:
             return None
-        if not self.allocatable:  # the plugin is away, so begin a sweep of no slots, which its return then repeats
+        if not self.allocatable:
+            # The device plugin offers 0 GPUs. Record an empty sweep, so that a real one starts when it is back.
             return 1 if self._unfinished else None
         was_empty = self.sweep.allocatable == 0 and self.is_cooling_down
         # The plugin may have marked the held GPU unhealthy, and the hold would then cost a second one.

@@ -11,7 +11,7 @@ from webhook.healing.nodes import device_node, gpu_node
 from webhook.healing.world import World
 from webhook.kube.client.api import Api, Params
 from webhook.kube.client.discovery import REGISTRATIONS
-from webhook.kube.client.informer import Mirror
+from webhook.kube.client.informer import Informer
 from webhook.kube.objects import Event
 from webhook.kube.pod import containers_of, labels_of
 from webhook.kube.pods import StoredPod
@@ -30,7 +30,7 @@ class HealerView:
     def __init__(self, api: Api, namespace: str, on_change: Callable[[], None]) -> None:
         self._api, self._namespace, self._on_change = api, namespace, on_change
         self._rows: dict[str, Mapping[str, Any]] = {}
-        self.mirrors: dict[str, Mirror[str, Any]] = {}
+        self.informers: dict[str, Informer[str, Any]] = {}
         self._watch("nodes", "/api/v1/nodes", device_node)
         self._watch("namespaces", "/api/v1/namespaces", lambda it: (it["metadata"]["name"], labels_of(it)))
         self._watch("trials", f"/api/v1/namespaces/{namespace}/pods", trial_of, TRIALS_ONLY)
@@ -38,21 +38,21 @@ class HealerView:
         # A hold can crowd out a pinned pod that the webhook never saw.
         self._watch("failed-pods", _PODS, self._if_of_interest, {"fieldSelector": "status.phase=Failed"})
         self._watch("events", "/api/v1/events", _lost_gpu, {"fieldSelector": "reason=Unhealthy"})
-        self._essential = list(self.mirrors.values())
+        self._essential = list(self.informers.values())
         # This only says whether unlabelled namespaces enforce. Until it is known, they are taken not to.
         self._watch("registration", REGISTRATIONS, lambda it: it, {"fieldSelector": f"metadata.name={NAME}"})
 
     def start(self) -> None:
-        for mirror in self.mirrors.values():
-            mirror.start()
+        for informer in self.informers.values():
+            informer.start()
 
     def stop(self) -> None:
-        for mirror in self.mirrors.values():
-            mirror.stop()
+        for informer in self.informers.values():
+            informer.stop()
 
     @property
     def is_synced(self) -> bool:
-        return all(mirror.synced for mirror in self._essential)
+        return all(informer.synced for informer in self._essential)
 
     def world(self, config: Config) -> World:
         nodes = {node.name: node for row in self._all("nodes") if (node := gpu_node(row, config))}
@@ -73,7 +73,9 @@ class HealerView:
             self._rows[name] = rows
             self._on_change()
 
-        self.mirrors[name] = Mirror(self._api, [path], lambda it: it["metadata"]["uid"], reduce, publish, params=params)
+        self.informers[name] = Informer(
+            self._api, [path], lambda it: it["metadata"]["uid"], reduce, publish, params=params
+        )
 
     def _all(self, name: str) -> list[Any]:
         return list(dict(self._rows.get(name, {})).values())  # copying a dict is atomic, and iterating over one is not

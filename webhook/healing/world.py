@@ -40,7 +40,7 @@ class Sweep(NamedTuple):
 
 @dataclass
 class Memory:
-    """What the trials do not show. They are the lasting state, so a healer may restart and forget this."""
+    """In-memory state. It is safe to lose on a restart, since the trial pods hold what matters."""
 
     sweeps: dict[Target, Sweep] = field(default_factory=dict)
     answered: set[str] = field(default_factory=set)  # the pods whose report has had its sweep

@@ -39,7 +39,7 @@ class _Sighting(NamedTuple):
     record: Callable[[], None]
 
 
-class Tally:
+class CountOnce:
     """For the watch on `resource`. `is_watching` must be false while that is being listed."""
 
     def __init__(self, api: Api, resource: str, is_watching: Callable[[], bool]) -> None:
@@ -51,7 +51,7 @@ class Tally:
         self._pending: dict[Hashable, _Sighting] = {}
         self._not_before, self._has_read = 0.0, False
         self._last_error = LastError()
-        self._loop = Loop(f"tally-{resource}", self._step, self._on_error, doubling(_PERIOD_SECONDS, 10))
+        self._loop = Loop(f"count-{resource}", self._step, self._on_error, doubling(_PERIOD_SECONDS, 10))
 
     def start(self) -> None:
         self._loop.start()
@@ -60,7 +60,7 @@ class Tally:
         self._loop.stop()
 
     def add(self, version: str, entries: Sequence[Entry]) -> None:
-        """Takes all that one version shows at once, since whatever came after the mark had moved would be lost."""
+        """Add all entries of one resourceVersion together. One added after the Lease advances is never counted."""
         with self._lock:
             was_listed = not self._is_watching()
             if was_listed and entries:

@@ -18,12 +18,12 @@ from webhook.faults.pod.probe_cannot_start import stranding_of
 from webhook.faults.pod.reports import lost_gpu_in, seconds_of
 from webhook.jobs import Loop
 from webhook.kube.client.api import Api, Object
-from webhook.kube.client.informer import Mirror
+from webhook.kube.client.informer import Informer
 from webhook.kube.objects import Event
 from webhook.kube.pod import containers_of, has_ended
 from webhook.kube.pods import StoredPod
 from webhook.monitor.breakers import Breakers, Trip, trip_of
-from webhook.monitor.count_once import Entry, Tally
+from webhook.monitor.count_once import CountOnce, Entry
 from webhook.monitor.namespace_modes import NamespaceModes
 from webhook.monitor.outcomes import STARTED, Outcome, gpus_of, lost_spans, outcomes_of, stuck_on
 from webhook.monitor.owner_events import OwnerEvents
@@ -51,7 +51,7 @@ class _Row(NamedTuple):
     watched: StoredPod | None = None  # enough of the pod for an Event, if it may run the watch
 
 
-class ProbeWatch(Mirror[str, _Row]):
+class ProbeWatch(Informer[str, _Row]):
     """A watch on the pods that we changed, once they have a node, and on the kubelet's Events about them.
 
     One replica alone calls `count` for each outcome, with a metric, its labels and an amount.
@@ -74,25 +74,25 @@ class ProbeWatch(Mirror[str, _Row]):
         self._submitting = threading.Lock()  # the writer takes notices from one thread at a time
         self._modes, self._owners = NamespaceModes(api), OwnerEvents(api, writer.count)
         unhealthy = {"fieldSelector": "reason=Unhealthy"}
-        self._losses: Mirror[str, None] = Mirror(
+        self._losses: Informer[str, None] = Informer(
             api, ["/api/v1/events"], _uid_of, self._see_event, lambda _: None, params=unhealthy
         )
-        self._pod_tally = Tally(api, "pods", lambda: self.healthy)
-        self._loss_tally = Tally(api, "events", lambda: self._losses.healthy)
+        self._pod_counts = CountOnce(api, "pods", lambda: self.healthy)
+        self._loss_counts = CountOnce(api, "events", lambda: self._losses.healthy)
         self.health_checks: Mapping[str, Callable[[], bool]] = {
             "pods": lambda: self.healthy,
             "events": lambda: self._losses.healthy,
-            "leases": lambda: self._pod_tally.healthy and self._loss_tally.healthy,
+            "leases": lambda: self._pod_counts.healthy and self._loss_counts.healthy,
         }
 
     def start(self) -> None:
         super().start()
-        for part in self._owners, self._pod_tally, self._loss_tally, self._clock:
+        for part in self._owners, self._pod_counts, self._loss_counts, self._clock:
             part.start()
 
     def stop(self) -> None:
         super().stop()
-        for part in self._owners, self._pod_tally, self._loss_tally, self._clock, self._losses:
+        for part in self._owners, self._pod_counts, self._loss_counts, self._clock, self._losses:
             part.stop()
 
     def stuck(self) -> Mapping[tuple[str, str], int]:
@@ -134,7 +134,7 @@ class ProbeWatch(Mirror[str, _Row]):
             if _is_recent(end):
                 count = partial(self._count, "seconds", (metadata["namespace"], node), gpus * (end - start))
                 entries.append(Entry((metadata["uid"], end), end, count))
-        self._pod_tally.add(_version_of(pod), entries)
+        self._pod_counts.add(_version_of(pod), entries)
         return _Row(
             seen,
             lost_until,
@@ -153,7 +153,7 @@ class ProbeWatch(Mirror[str, _Row]):
             node, since = pod["spec"].get("nodeName") or "", seconds_of(metadata["creationTimestamp"])
             report = events.LOST_REASON, events.loss_message(node, code)
             outcome = Outcome("losses", (node, code), seconds_of(events.time_of(event)), since, report)
-            self._loss_tally.add(_version_of(event), self._report(pod, outcome, row.seen))
+            self._loss_counts.add(_version_of(event), self._report(pod, outcome, row.seen))
 
     def _report(self, pod: StoredPod, outcome: Outcome, seen: set[tuple[str, ...]]) -> list[Entry]:
         """Write the Event on the pod. Returns what is left to one replica: the count, and the Event on the owner."""

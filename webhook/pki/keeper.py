@@ -15,7 +15,7 @@ from http import HTTPStatus
 from webhook.jobs import LastError, Loop
 from webhook.kube.client.api import Api, ClusterError, Object
 from webhook.kube.client.discovery import REGISTRATIONS
-from webhook.kube.client.informer import Mirror
+from webhook.kube.client.informer import Informer
 from webhook.pki.certificates import KeyPair
 from webhook.pki.keyring import Bundle, Keyring, is_trusted, issuer_of, read_bundle
 from webhook.pki.rotation import Request, Rotation, Seen
@@ -63,8 +63,8 @@ class CertificateKeeper:
         for watch in self._watches:
             watch.stop()
 
-    def _wake_on_change(self, collection: str) -> Mirror[str, str]:
-        return Mirror(
+    def _wake_on_change(self, collection: str) -> Informer[str, str]:
+        return Informer(
             self._api,
             [collection],
             key=lambda item: item["metadata"]["name"],

@@ -12,7 +12,7 @@ from typing import Any
 
 from webhook.jobs import Loop, doubling
 from webhook.kube.client.api import Api, Object
-from webhook.kube.client.informer import Mirror
+from webhook.kube.client.informer import Informer
 from webhook.kube.client.version import minor_version
 from webhook.kube.dra import DRA_VERSIONS, classes_by_resource
 from webhook.policy.cluster import reduce
@@ -38,20 +38,20 @@ class FactsWatcher:
         self._version_loop = Loop(
             "watch-version", self._read_version, self._keep_version, doubling(1, _VERSION_SECONDS)
         )
-        self._limit_ranges: Mirror[tuple[str, str], ContainerLimits] = Mirror(
+        self._limit_ranges: Informer[tuple[str, str], ContainerLimits] = Informer(
             api, ["/api/v1/limitranges"], _namespaced_name, reduce.limit_range, self._update_limits, dispensable=True
         )
-        self._mirrors: tuple[Mirror[Any, Any], ...] = (
+        self._informers: tuple[Informer[Any, Any], ...] = (
             self._limit_ranges,
-            Mirror(
+            Informer(
                 api,
                 ["/apis/node.k8s.io/v1/runtimeclasses"],
                 _name,
                 reduce.runtime_class,
                 lambda rows: self._update(runtime_classes=rows),
             ),
-            Mirror(api, ["/api/v1/nodes"], _name, reduce.labelled_node, self._update_nodes),
-            Mirror(
+            Informer(api, ["/api/v1/nodes"], _name, reduce.labelled_node, self._update_nodes),
+            Informer(
                 api,
                 _dra_paths("resourceclaims"),
                 _namespaced_name,
@@ -59,7 +59,7 @@ class FactsWatcher:
                 lambda rows: self._update(claims=rows),
                 optional=True,
             ),
-            Mirror(
+            Informer(
                 api,
                 _dra_paths("resourceclaimtemplates"),
                 _namespaced_name,
@@ -67,7 +67,7 @@ class FactsWatcher:
                 lambda rows: self._update(claim_templates=rows),
                 optional=True,
             ),
-            Mirror(
+            Informer(
                 api,
                 _dra_paths("deviceclasses"),
                 _name,
@@ -80,23 +80,23 @@ class FactsWatcher:
 
     def start(self) -> None:
         self._version_loop.start()
-        for mirror in self._mirrors:
-            mirror.start()
+        for informer in self._informers:
+            informer.start()
 
     def stop(self) -> None:
         self._version_loop.stop()
-        for mirror in self._mirrors:
-            mirror.stop()
+        for informer in self._informers:
+            informer.stop()
 
     @property
     def synced(self) -> bool:
         """Whether everything has been listed once. It stays true in an outage, since stale facts are still useful."""
-        return self._has_asked_version and all(mirror.synced for mirror in self._mirrors)
+        return self._has_asked_version and all(informer.synced for informer in self._informers)
 
     @property
     def healthy(self) -> dict[str, bool]:
         """For each resource, whether its watch is working now."""
-        return {mirror.resource: mirror.healthy for mirror in self._mirrors}
+        return {informer.resource: informer.healthy for informer in self._informers}
 
     def _update_nodes(self, nodes: Mapping[str, Node]) -> None:
         with self._updating:

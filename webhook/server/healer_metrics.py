@@ -1,6 +1,6 @@
 """The healer's metrics. They have a registry of their own, so that it does not look like an idle webhook."""
 
-from collections import Counter as Tally
+import collections
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter, ProcessCollector
@@ -40,7 +40,9 @@ class HealerMetrics:
         held = GaugeMetricFamily(
             "gpu_admission_gpus_held", "GPUs that failed our trial.", labels=["node", "gpu", "code"]
         )
-        holds = Tally((it.node, it.gpu, it.code) for it in world.trials if it.state == "held" and not it.is_leaving)
+        holds = collections.Counter(
+            (it.node, it.gpu, it.code) for it in world.trials if it.state == "held" and not it.is_leaving
+        )
         for labels, count in holds.items():
             held.add_metric(labels, count)
         yield held

@@ -89,8 +89,8 @@ def _is_about_the_command(results: Sequence[Result]) -> bool:
 
 def _finding(result: Result, path: Path, fix: str = "") -> Finding:
     cause = result.cause
-    unobjected: dict[str, Severity] = {BUILD_FITS.code: "ok", BUILD_UNKNOWN.code: "info"}
-    severity = unobjected.get(cause.code, "error" if result.certain else "warning")
+    severity_by_code: dict[str, Severity] = {BUILD_FITS.code: "ok", BUILD_UNKNOWN.code: "info"}
+    severity = severity_by_code.get(cause.code, "error" if result.certain else "warning")
     message = printable(cause.message, _MESSAGE_LIMIT)
     return Finding(cause.code, severity, message, fix or cause.fix, file=str(path), denied=False)
 

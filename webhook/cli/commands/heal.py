@@ -51,8 +51,8 @@ def run(
         every_series = secure_metrics_app(Scrapers(api).judge, observer.registry)
         listeners.add_secure_metrics(host, secure_port, every_series, certificate.metrics_context)
 
-    for name, mirror in healer.view.mirrors.items():
-        metrics.WATCH_HEALTHY.labels(name).set_function(partial(getattr, mirror, "healthy"))
+    for name, informer in healer.view.informers.items():
+        metrics.WATCH_HEALTHY.labels(name).set_function(partial(getattr, informer, "healthy"))
     events.start()
     healer.start()
 

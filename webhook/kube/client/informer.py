@@ -28,10 +28,10 @@ STEADY_SECONDS = 1.0  # as in client-go, a watch that ends sooner counts as a fa
 UNSERVED_RETRY_SECONDS = 60.0  # a missing API appears only when the cluster is upgraded, so checking can be rare
 
 
-class Mirror(Generic[Key, Row]):
-    """Mirrors the collection at `paths[0]`. If `optional`, it uses the first path that exists, or has no rows.
+class Informer(Generic[Key, Row]):
+    """Follows the collection at `paths[0]`. If `optional`, it uses the first path that exists, or has no rows.
 
-    `reduce` gives an object's row, or None to leave it out. `publish` is called on the mirror's thread
+    `reduce` gives an object's row, or None to leave it out. `publish` is called on the informer's thread
     after each list and each change to a row. Other threads may look keys up in what it is given, but
     not iterate over it. If `dispensable`, it also has no rows for as long as the right to list them is lacking.
     """

@@ -113,7 +113,7 @@ def _is_bound_for_mps(spec: PodSpec, context: Context) -> bool:
 
 
 def _may_meet_mps(spec: PodSpec, context: Context) -> bool:
-    """Also true on a hint, where no label can tell."""
+    """Also true if the pod sets CUDA_MPS_PIPE_DIRECTORY, or asks for a `.shared` resource and no node is known."""
     containers = context.demand.gpu_containers
     is_shared = any(name.endswith(".shared") for container in containers for name in container.gpus)
     return (

@@ -95,15 +95,21 @@ def inject_delivery(pod: Editor, context: Context) -> Iterator[Finding]:
 def _inject_probing(pod: Editor, target: Container, context: Context) -> Iterator[Finding]:
     reason = why_cuda_may_not_matter(target) or _own_way_to_the_gpu(pod.spec, target, context)
     env = list(_variables(target, context))
-    is_excused = not reason and context.policy.probe.on_failure == "fail" and _may_mount_the_driver(pod.spec, target)
-    if is_excused:  # it narrows `--on-failure warn` to that one fault; an older probe image just warns of them all
+    tolerates_no_driver = (
+        not reason and context.policy.probe.on_failure == "fail" and _may_mount_the_driver(pod.spec, target)
+    )
+    if (
+        tolerates_no_driver
+    ):  # it narrows `--on-failure warn` to that one fault; an older probe image just warns of them all
         env.append({"name": "GPU_ADMISSION_EXCUSE", "value": "missing-driver"})
     capabilities = _capabilities(pod.container(target.name))
-    name = probe_container.inject_probing(pod, context, target, capabilities, env, warn=bool(reason) or is_excused)
+    name = probe_container.inject_probing(
+        pod, context, target, capabilities, env, warn=bool(reason) or tolerates_no_driver
+    )
     yield INJECTED.at(target.pointer, container=target.name, probe=name)
     if reason:
         yield WARNS_ONLY.at(target.pointer, container=target.name, reason=reason)
-    elif is_excused:
+    elif tolerates_no_driver:
         yield _OWN_DRIVER.at(target.pointer, container=target.name)
 
 
