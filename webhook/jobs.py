@@ -4,12 +4,52 @@ import logging
 import random
 import threading
 from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
 
 log = logging.getLogger(__name__)
 
 # Each retry comes up to a fifth early, at random, so that replicas that failed together do not retry together.
 # It never comes late, so the longest delay in a schedule is a true upper bound.
 _JITTER = 0.2
+
+
+class Job(Protocol):
+    def start(self) -> None: ...
+    def stop(self) -> None: ...
+
+
+_AnyJob = TypeVar("_AnyJob", bound=Job)
+
+
+class JobGroup:
+    """Starts and stops its jobs together. A group is itself a job, so a process needs to start only its top group."""
+
+    def __init__(self) -> None:
+        self._jobs: list[Job] = []
+        self._is_running = False
+
+    def include(self, job: _AnyJob) -> _AnyJob:
+        """Returns the job. If the group is already running, the job starts at once."""
+        self._jobs.append(job)
+        if self._is_running:
+            job.start()
+        return job
+
+    def start(self) -> None:
+        self._is_running = True
+        for job in self._jobs.copy():  # a job that has started may include another
+            job.start()
+
+    def stop(self) -> None:
+        self._is_running = False
+        for job in self._jobs:
+            job.stop()
+
+    def __enter__(self) -> None:
+        self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
 
 
 class Loop:
@@ -91,6 +131,11 @@ class Loop:
         delay = self._retry_seconds[-1 if self.has_used_every_delay else self._failures]
         self._failures += 1
         return delay * random.uniform(1 - _JITTER, 1)
+
+
+def log_crash(error: Exception) -> None:
+    """The `on_error` of a loop whose step raises only on a bug."""
+    log.error("a background job crashed", extra={"job": threading.current_thread().name}, exc_info=error)
 
 
 def doubling(first: float, last: float) -> list[float]:

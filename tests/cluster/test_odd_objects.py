@@ -23,7 +23,6 @@ from tests.support.random_pods import RandomPods
 from tests.support.waiting import wait_for
 from tests.support.webhook import COMMAND, Webhook, metric_in
 from webhook.cli.app import app
-from webhook.faults.event_writer import is_transient
 from webhook.healing.watches import HealerView
 from webhook.kube.client.api import ClusterError
 from webhook.kube.client.connection import connect
@@ -140,7 +139,7 @@ def test_objects_that_cannot_be_parsed_are_skipped_and_counted_by_all(cluster, w
         wait_for(lambda: watchers[0]() == [2, 2], what="both to be counted")
         with pytest.raises(ClusterError, match="too complex") as refusal:
             connect(cluster.kubeconfig).get(cluster.path(placed))
-        assert not is_transient(refusal.value)  # or a queue of Events would wait behind it for ever
+        assert not refusal.value.is_transient  # or a queue of Events would wait behind it for ever
         for command in "nodes", "doctor":
             ran = subprocess.run([*COMMAND, command, f"--kubeconfig={cluster.kubeconfig}"], capture_output=True)
             assert ran.stdout

@@ -11,7 +11,7 @@ import pytest
 
 from webhook.faults import event_writer
 from webhook.faults.event_writer import EventWriter, Notice
-from webhook.jobs import LastError, Loop, doubling
+from webhook.jobs import JobGroup, LastError, Loop, doubling
 from webhook.kube.client.api import ClusterError
 from webhook.kube.client.informer import Informer
 from webhook.pki.keeper import CertificateKeeper
@@ -78,6 +78,15 @@ def test_waking_cuts_a_wait_short_but_keeps_the_least_gap():
     loop = Loop("test", step, print, [HOUR], min_gap_seconds=0.05)
     with running(loop):
         assert min(later - earlier for earlier, later in pairwise(take(times, 3))) >= 0.05
+
+
+def test_a_job_that_joins_a_running_group_starts_at_once_and_stops_with_it():
+    group, calls = JobGroup(), queue.Queue()
+    late = Loop("late", lambda: calls.put("late") or HOUR, print, [HOUR])
+    with group:
+        group.include(late)
+        assert take(calls, 1) == ["late"]
+    assert late.is_stopped
 
 
 def test_doubling_ends_at_the_last_delay():
@@ -151,3 +160,32 @@ def test_each_event_gets_its_own_retries(script, expected, monkeypatch):
             writer.submit(Notice("probe", "Reason", "default", {"uid": "pod"}, str(number), "text"))
         assert take(outcomes, len(expected)) == expected
     assert api.script == []
+
+
+def test_an_owners_event_counts_every_pod_through_a_conflict_and_during_a_write():
+    owner = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": "db"}
+    notice, outcomes = Notice("probe", "Reason", "default", owner, "code", "text", pods=1), queue.Queue()
+
+    class RacingApi:
+        stored = None
+
+        def find(self, path):
+            return self.stored
+
+        def create(self, path, event):
+            self.patch(path, event | {"count": 10})  # another replica's pods
+            writer.submit(notice)
+            raise ClusterError("exists", 409)
+
+        def patch(self, path, event):
+            self.stored = event | {"metadata": {"resourceVersion": "1"}}
+            if event["count"] == 13:
+                writer.submit(notice)
+
+    api = RacingApi()
+    writer = EventWriter(api, outcomes.put)
+    writer.submit(notice)
+    writer.submit(notice)
+    with running(writer):
+        assert take(outcomes, 2) == ["updated", "updated"]
+    assert (api.stored["count"], api.stored["message"]) == (14, "14 pods, most recently text")

@@ -1,22 +1,24 @@
 """Write Events in the background, with no duplicates however many replicas run.
 
 An Event's name is a hash of what it reports. Every replica tries to create it, and all but the first get a conflict.
+An Event on a pod's owner sums up its pods, so only one replica may submit a given pod for it.
 """
 
 import hashlib
 import logging
-import queue
+import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache, partial
 from http import HTTPStatus
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
+from webhook.faults.event_owners import owner_reference, top_owner
 from webhook.faults.pod.events import KIND_LABEL, PROBE_KIND, probe_annotations
-from webhook.jobs import Loop
+from webhook.jobs import JobGroup, Loop, log_crash
 from webhook.kube.client.api import Api, ClusterError, Object
 from webhook.kube.pods import StoredPod
 from webhook.text import printable
@@ -27,8 +29,8 @@ QUEUE_LENGTH = 2000  # enough for a large job that fails on every node at once; 
 MESSAGE_LIMIT = 1024  # what events.k8s.io allows in a note
 RETRY_SECONDS = (1, 4, 15, 40)  # about a minute in all, which outlasts a restart of the API server
 REMEMBER_SECONDS = 600  # well under the hour after which an Event expires, and a repeat needs a new one
-
-_REFERENCE_FIELDS = ("apiVersion", "kind", "name", "uid")
+_CONFLICT_SECONDS = 0.1
+_IDLE_SECONDS = 60  # a new notice ends the wait
 
 
 class Notice(NamedTuple):
@@ -41,23 +43,13 @@ class Notice(NamedTuple):
     identity: str  # notices with the same reason, subject and identity become one Event
     message: str
     annotations: Mapping[str, str] = {}
-    on_created: Callable[[], None] | None = None  # runs in the one replica that created it
     is_warning: bool = True
+    pods: int = 0  # added to the count of an owner's Event; with 0, the Event is written once and never updated
 
     @property
     def name(self) -> str:
         digest = hashlib.sha256(repr((self.reason, self.namespace, self.subject["uid"], self.identity)).encode())
         return f"gpu-admission.{digest.hexdigest()[:24]}"
-
-
-def controller_of(pod: Any) -> dict[str, str] | None:
-    """A reference to the pod's owner, or None. The pod may be malformed, since admission comes before validation."""
-    match pod:
-        case {"metadata": {"ownerReferences": [dict(), *_] as owners}}:
-            owner = next((ref for ref in owners if isinstance(ref, dict) and ref.get("controller")), owners[0])
-            if all(isinstance(owner.get(field), str) for field in _REFERENCE_FIELDS):
-                return {field: printable(owner[field], 253) for field in _REFERENCE_FIELDS}
-    return None
 
 
 def notices_for_pod(pod: StoredPod, reason: str, code: str, message: str) -> Iterator[Notice]:
@@ -73,91 +65,99 @@ def notices_for_pod(pod: StoredPod, reason: str, code: str, message: str) -> Ite
         annotations=probe_annotations(node, code, metadata["name"]),
     )
     yield on_pod
-    if owner := controller_of(pod):
-        yield on_pod._replace(subject=owner, identity=code, message=f"pod {metadata['name']}: {message}")
+    if owner := owner_reference(pod):
+        yield on_pod._replace(subject=owner, identity=code, message=f"pod {metadata['name']}: {message}", pods=1)
 
 
-class EventWriter:
-    """`count` is called with the outcome of each notice: created, duplicate, dropped or failed."""
+class EventWriter(JobGroup):
+    """`count` is called with the outcome of each write: created, updated, duplicate, dropped or failed."""
 
     def __init__(self, api: Api, count: Callable[[str], None]) -> None:
+        super().__init__()
         self._api, self.count = api, count
-        self._queue: queue.Queue[Notice | None] = queue.Queue(QUEUE_LENGTH)  # None only wakes the loop
-        self._retrying: Notice | None = None  # goes before the queue
+        self._top_owner = lru_cache(maxsize=1024)(partial(top_owner, api))
+        self._lock = threading.Lock()
+        self._queue: dict[str, Notice] = {}  # by the Event's name; the first stays here while it is being written
         # When each name was submitted, so that a job with many pods does not send the same Event for every one.
         self._recent: OrderedDict[str, float] = OrderedDict()
-        self._loop = Loop("events", self._write_next, self._on_error, RETRY_SECONDS)
-
-    def start(self) -> None:
-        self._loop.start()
-
-    def stop(self) -> None:
-        """Notices that are still queued are not written."""
-        self._loop.stop()
-        with suppress(queue.Full):  # then the loop is not waiting on the queue
-            self._queue.put_nowait(None)
+        self._loop = self.include(Loop("events", self._write_next, log_crash, RETRY_SECONDS))
 
     def submit(self, notice: Notice) -> None:
-        """Never blocks. Call it from one thread."""
+        """Never blocks. Notices that are still queued at a shutdown are not written."""
         name, now = notice.name, time.monotonic()
-        if now - self._recent.get(name, -REMEMBER_SECONDS) < REMEMBER_SECONDS:
-            return
-        self._recent.pop(name, None)  # so that it moves to the end
-        self._recent[name] = now
-        try:
-            self._queue.put_nowait(notice._replace(message=printable(notice.message, MESSAGE_LIMIT)))
-        except queue.Full:
-            del self._recent[name]
-            self.count("dropped")
-        if len(self._recent) > 2 * QUEUE_LENGTH:
-            self._recent.popitem(last=False)
+        with self._lock:
+            if not notice.pods and now - self._recent.get(name, -REMEMBER_SECONDS) < REMEMBER_SECONDS:
+                return
+            queued = self._queue.get(name)
+            # Owners get extra room, so that a flood of pods cannot crowd out the Event that sums them up.
+            if not queued and len(self._queue) >= QUEUE_LENGTH * (2 if notice.pods else 1):
+                self.count("dropped")
+                return
+            if not self._queue:  # otherwise the loop is busy, or is waiting to retry
+                self._loop.wake()
+            pods = notice.pods + (queued.pods if queued else 0)
+            self._queue[name] = notice._replace(message=printable(notice.message, MESSAGE_LIMIT), pods=pods)
+            self._recent[name] = now
+            self._recent.move_to_end(name)
+            if len(self._recent) > 2 * QUEUE_LENGTH:
+                self._recent.popitem(last=False)
 
     def _write_next(self) -> float | None:
-        if notice := self._retrying or self._queue.get():
-            self._retrying, outcome = None, "failed"
-            try:
-                outcome = self._create(notice)
-            finally:
-                self._record(notice, outcome)
-        return None if self._retrying else 0
+        with self._lock:
+            notice = next(iter(self._queue.values()), None)
+        if notice is None:
+            return _IDLE_SECONDS
+        try:
+            outcome = self._add_to_count(notice) if notice.pods else self._create(notice)
+        except ClusterError as error:
+            is_conflict = error.status == HTTPStatus.CONFLICT
+            if is_conflict and notice.pods:  # another replica has just added its own pods, so read the count again
+                return _CONFLICT_SECONDS
+            if error.is_transient and not self._loop.has_used_every_delay:
+                return None
+            outcome = "duplicate" if is_conflict else "failed"
+            if not is_conflict:
+                log.warning("cannot write an Event", extra={"reason": notice.reason, "error": str(error)})
+        except Exception:  # the notice that hit a bug must not block the queue
+            log.exception("writing an Event crashed")
+            outcome = "failed"
+        with self._lock:
+            latest = self._queue.pop(notice.name)
+            if more_pods := latest.pods - notice.pods:  # these were submitted during the write
+                self._queue[notice.name] = latest._replace(pods=more_pods)
+            if outcome == "failed":
+                self._recent.pop(notice.name, None)  # so that it can be submitted again
+        self.count(outcome)
+        return 0
 
     def _create(self, notice: Notice) -> str:
-        """Returns an outcome for `count`, or "retry"."""
-        try:
-            self._api.create(f"/api/v1/namespaces/{quote(notice.namespace, safe='')}/events", event_for(notice))
-        except ClusterError as error:
-            if error.status == HTTPStatus.CONFLICT:
-                return "duplicate"
-            if is_transient(error) and not self._loop.has_used_every_delay:
-                return "retry"
-            log.warning("cannot write an Event", extra={"reason": notice.reason, "error": str(error)})
-            return "failed"
-        if notice.on_created:
-            notice.on_created()
+        self._api.create(_events_in(notice.namespace), event_for(notice))
         return "created"
 
-    def _record(self, notice: Notice, outcome: str) -> None:
-        if outcome == "retry":
-            self._retrying = notice
-            return
-        if outcome == "failed":
-            self._recent.pop(notice.name, None)  # so that it can be submitted again
-        self.count(outcome)
+    def _add_to_count(self, notice: Notice) -> str:
+        """Add the notice's pods to the owner's Event, and queue the same for the Deployment or CronJob above it."""
+        top = self._top_owner(notice.namespace, **notice.subject)
+        path = f"{_events_in(notice.namespace)}/{notice.name}"
+        stored = self._api.find(path) or {}
+        total = notice._replace(pods=notice.pods + (stored.get("count") or 0))
+        if stored:
+            event = event_for(total)
+            event["metadata"]["resourceVersion"] = stored["metadata"]["resourceVersion"]
+            self._api.patch(path, {field: event[field] for field in ("metadata", "count", "message", "lastTimestamp")})
+        else:
+            self._create(total)
+        if top:
+            self.submit(notice._replace(subject=top))
+        return "updated" if stored else "created"
 
-    def _on_error(self, error: Exception) -> None:
-        log.error("writing an Event crashed", exc_info=error)
-        # The notice that hit the bug is dropped, so the next one starts at once and with all of its retries.
-        self._loop.reset_backoff()
-        self._loop.wake()
 
-
-def is_transient(error: ClusterError) -> bool:
-    status = error.status
-    return status is None or status == HTTPStatus.TOO_MANY_REQUESTS or status >= HTTPStatus.INTERNAL_SERVER_ERROR
+def _events_in(namespace: str) -> str:
+    return f"/api/v1/namespaces/{quote(namespace, safe='')}/events"
 
 
 def event_for(notice: Notice) -> Object:
     now = datetime.now(UTC).isoformat(timespec="seconds")
+    summary = f"{notice.pods} pods, most recently " if notice.pods > 1 else ""
     scope = {} if notice.subject.get("kind") == "Node" else {"namespace": notice.namespace}
     return {
         "apiVersion": "v1",
@@ -166,9 +166,9 @@ def event_for(notice: Notice) -> Object:
         "involvedObject": {**notice.subject, **scope},
         "type": "Warning" if notice.is_warning else "Normal",
         "reason": notice.reason,
-        "message": notice.message,
+        "message": printable(summary + notice.message, MESSAGE_LIMIT),
         "source": {"component": "gpu-admission"},
         "firstTimestamp": now,
         "lastTimestamp": now,
-        "count": 1,
+        "count": notice.pods or 1,
     }

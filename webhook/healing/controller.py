@@ -15,7 +15,7 @@ from webhook.healing.trial_pod import trial_name
 from webhook.healing.trial_pods import TrialPods
 from webhook.healing.watches import HealerView
 from webhook.healing.world import Action, Announce, Create, Delete, Evict, Memory, SetCondition, SetTaint, World
-from webhook.jobs import LastError, Loop, doubling
+from webhook.jobs import JobGroup, LastError, Loop, doubling, log_crash
 from webhook.kube.client.api import Api, ClusterError
 from webhook.policy.config import Config
 
@@ -32,21 +32,14 @@ class Observer(Protocol):
     def evicted(self, outcome: str) -> None: ...
 
 
-class Healer:
+class Healer(JobGroup):
     def __init__(self, api: Api, namespace: str, config: Config, events: EventWriter, observer: Observer) -> None:
+        super().__init__()
         self.config = config  # may be replaced at any time
         self._api, self._namespace, self._events, self._observer = api, namespace, events, observer
         self._memory, self._last_error = Memory(), LastError()
-        self._loop = Loop("healer", self._round, self._on_bug, _RETRY_SECONDS, _GAP_SECONDS)
-        self.view = HealerView(api, namespace, self._loop.wake)
-
-    def start(self) -> None:
-        self.view.start()
-        self._loop.start()
-
-    def stop(self) -> None:
-        self._loop.stop()
-        self.view.stop()
+        self._loop = self.include(Loop("healer", self._round, log_crash, _RETRY_SECONDS, _GAP_SECONDS))
+        self.view = self.include(HealerView(api, namespace, self._loop.wake))
 
     def _round(self) -> float | None:
         if not self.view.is_synced:  # with part of the picture, a missing node would look like one that is gone
@@ -114,6 +107,3 @@ class Healer:
         log.info("eviction", extra={"outcome": outcome, "namespace": pod.namespace, "pod": pod.name, "node": pod.node})
         subject = {"apiVersion": "v1", "kind": "Pod", "name": pod.name, "uid": pod.uid}
         self._events.submit(Notice(HEALING_KIND, reason, pod.namespace, subject, pod.uid, message))
-
-    def _on_bug(self, error: Exception) -> None:
-        log.error("healing crashed; this is a bug", exc_info=error)

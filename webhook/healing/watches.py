@@ -9,9 +9,10 @@ from webhook.faults.pod.events import time_of
 from webhook.faults.pod.reports import UID_LIMIT, GpuPod, gpu_pod, lost_gpu_in, seconds_of
 from webhook.healing.nodes import device_node, gpu_node
 from webhook.healing.world import World
+from webhook.jobs import JobGroup
 from webhook.kube.client.api import Api, Params
 from webhook.kube.client.discovery import REGISTRATIONS
-from webhook.kube.client.informer import Informer
+from webhook.kube.client.informer import Informer, uid_of
 from webhook.kube.objects import Event
 from webhook.kube.pod import containers_of, labels_of
 from webhook.kube.pods import StoredPod
@@ -24,10 +25,11 @@ from webhook.policy.rules.probe.delivery import launcher_in
 _PODS = "/api/v1/pods"
 
 
-class HealerView:
+class HealerView(JobGroup):
     """`on_change` is called, from the watches' threads, whenever something that the healer reads has changed."""
 
     def __init__(self, api: Api, namespace: str, on_change: Callable[[], None]) -> None:
+        super().__init__()
         self._api, self._namespace, self._on_change = api, namespace, on_change
         self._rows: dict[str, Mapping[str, Any]] = {}
         self.informers: dict[str, Informer[str, Any]] = {}
@@ -41,14 +43,6 @@ class HealerView:
         self._essential = list(self.informers.values())
         # This only says whether unlabelled namespaces enforce. Until it is known, they are taken not to.
         self._watch("registration", REGISTRATIONS, lambda it: it, {"fieldSelector": f"metadata.name={NAME}"})
-
-    def start(self) -> None:
-        for informer in self.informers.values():
-            informer.start()
-
-    def stop(self) -> None:
-        for informer in self.informers.values():
-            informer.stop()
 
     @property
     def is_synced(self) -> bool:
@@ -73,9 +67,7 @@ class HealerView:
             self._rows[name] = rows
             self._on_change()
 
-        self.informers[name] = Informer(
-            self._api, [path], lambda it: it["metadata"]["uid"], reduce, publish, params=params
-        )
+        self.informers[name] = self.include(Informer(self._api, [path], uid_of, reduce, publish, params=params))
 
     def _all(self, name: str) -> list[Any]:
         return list(dict(self._rows.get(name, {})).values())  # copying a dict is atomic, and iterating over one is not

@@ -12,9 +12,10 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from webhook.faults.event_writer import EventWriter, Notice, controller_of
+from webhook.faults.event_owners import owner_reference
+from webhook.faults.event_writer import EventWriter, Notice
 from webhook.faults.pod.events import AUDIT_KIND, AUDIT_REASON
-from webhook.jobs import Loop, doubling
+from webhook.jobs import JobGroup, Loop, doubling, log_crash
 from webhook.kube.client.api import Api, ClusterError
 from webhook.kube.pod import containers_of
 from webhook.monitor.namespace_modes import NamespaceModes
@@ -45,26 +46,21 @@ class _Hint(NamedTuple):
     looks: int = 0
 
 
-class AuditEvents:
+class AuditEvents(JobGroup):
     """`config` has `audit_only` set if the server's flag is."""
 
     def __init__(self, api: Api, writer: EventWriter, config: Callable[[], Config]) -> None:
+        super().__init__()
         self._api, self._writer, self._config = api, writer, config
         self._modes, self._limit = NamespaceModes(api), RateLimit(PER_NAMESPACE, IN_ALL)
         self._lock = threading.Lock()
         self._pending: dict[str, _Hint] = {}  # by the Event's name
         self._period, self._confirmed = 0.0, set[str]()  # the names of this period's Events
-        self._loop = Loop("audit-events", self._confirm_those_due, self._on_error, doubling(1, 30))
-
-    def start(self) -> None:
-        self._loop.start()
-
-    def stop(self) -> None:
-        self._loop.stop()
+        self.include(Loop("audit-events", self._confirm_those_due, log_crash, doubling(1, 30)))
 
     def report(self, namespace: str, pod: Any, findings: Sequence[Finding], denials: Sequence[str]) -> None:
         """Never blocks. A pod with no owner gets no Event: whoever creates it sees the warnings."""
-        if not ((owner := controller_of(pod)) and _NAMESPACE.fullmatch(namespace)):
+        if not ((owner := owner_reference(pod)) and _NAMESPACE.fullmatch(namespace)):
             return
         period = time.time() // _REPEAT_SECONDS
         identity = f"{period} {sorted({finding.code.name for finding in findings})} {denials}"
@@ -110,13 +106,10 @@ class AuditEvents:
             return None
         query: dict[str, str | int] = {"labelSelector": hint.selector, "limit": _MOST_PODS}
         for pod in islice(self._api.list(f"/api/v1/namespaces/{namespace}/pods", query), _MOST_PODS):
-            if controller_of(pod) == hint.notice.subject:
+            if owner_reference(pod) == hint.notice.subject:
                 names = {container["name"] for container in containers_of(pod["spec"])}
                 return hint.notice._replace(message=_message(hint, names | _words_of(config, namespace)))
         return None
-
-    def _on_error(self, error: Exception) -> None:
-        log.error("confirming an audit finding crashed", exc_info=error)
 
 
 def _shortened(finding: Finding) -> Finding:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Sequence
 from http import HTTPStatus
 from typing import NamedTuple
 
-from webhook.jobs import LastError, Loop, doubling
+from webhook.jobs import JobGroup, LastError, Loop, doubling
 from webhook.kube.client.api import Api, ClusterError, Object
 from webhook.kube.times import parse_time
 from webhook.names import NAME
@@ -39,10 +39,11 @@ class _Sighting(NamedTuple):
     record: Callable[[], None]
 
 
-class CountOnce:
+class CountOnce(JobGroup):
     """For the watch on `resource`. `is_watching` must be false while that is being listed."""
 
     def __init__(self, api: Api, resource: str, is_watching: Callable[[], bool]) -> None:
+        super().__init__()
         self.healthy = True
         self._api, self._is_watching = api, is_watching
         self._leases = f"/apis/coordination.k8s.io/v1/namespaces/{api.namespace}/leases"
@@ -51,13 +52,7 @@ class CountOnce:
         self._pending: dict[Hashable, _Sighting] = {}
         self._not_before, self._has_read = 0.0, False
         self._last_error = LastError()
-        self._loop = Loop(f"count-{resource}", self._step, self._on_error, doubling(_PERIOD_SECONDS, 10))
-
-    def start(self) -> None:
-        self._loop.start()
-
-    def stop(self) -> None:
-        self._loop.stop()
+        self.include(Loop(f"count-{resource}", self._step, self._on_error, doubling(_PERIOD_SECONDS, 10)))
 
     def add(self, version: str, entries: Sequence[Entry]) -> None:
         """Add all entries of one resourceVersion together. One added after the Lease advances is never counted."""

@@ -4,21 +4,20 @@ The kubelet writes no Event for a termination message, and the message is delete
 container that cannot start do not say that we added the container.
 """
 
-import logging
-import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
-from webhook.faults.event_writer import EventWriter, Notice, controller_of, notices_for_pod
+from webhook.faults.event_owners import owner_reference
+from webhook.faults.event_writer import EventWriter, Notice, notices_for_pod
 from webhook.faults.pod import events
 from webhook.faults.pod.probe_cannot_start import stranding_of
 from webhook.faults.pod.reports import lost_gpu_in, seconds_of
-from webhook.jobs import Loop
-from webhook.kube.client.api import Api, Object
-from webhook.kube.client.informer import Informer
+from webhook.jobs import Loop, log_crash
+from webhook.kube.client.api import Api
+from webhook.kube.client.informer import Informer, uid_of, version_of
 from webhook.kube.objects import Event
 from webhook.kube.pod import containers_of, has_ended
 from webhook.kube.pods import StoredPod
@@ -26,13 +25,10 @@ from webhook.monitor.breakers import Breakers, Trip, trip_of
 from webhook.monitor.count_once import CountOnce, Entry
 from webhook.monitor.namespace_modes import NamespaceModes
 from webhook.monitor.outcomes import STARTED, Outcome, gpus_of, lost_spans, outcomes_of, stuck_on
-from webhook.monitor.owner_events import OwnerEvents
 from webhook.policy.cluster.facts import Facts
 from webhook.policy.config import Config
 from webhook.policy.patch.marks import MUTATED_LABEL
 from webhook.policy.rules.probe.delivery import launcher_in
-
-log = logging.getLogger(__name__)
 
 # A container shows as running while its inline probe is still at work, so a start counts only after this long.
 _PROBE_SECONDS = 10
@@ -66,34 +62,23 @@ class ProbeWatch(Informer[str, _Row]):
         breakers: Breakers,
     ) -> None:
         selector = {"labelSelector": f"{MUTATED_LABEL}=true", "fieldSelector": "spec.nodeName!="}
-        super().__init__(api, ["/api/v1/pods"], _uid_of, self._see_pod, self._on_pods_changed, params=selector)
+        super().__init__(api, ["/api/v1/pods"], uid_of, self._see_pod, self._on_pods_changed, params=selector)
         self._writer, self._count, self._settings = writer, count, settings
         self._breakers = breakers
         self._starts: deque[tuple[float, str, set[tuple[str, ...]]]] = deque()  # when due, a namespace, a pod's `seen`
-        self._clock = Loop("probe-clock", self._tick, lambda error: log.error("crashed", exc_info=error), [1])
-        self._submitting = threading.Lock()  # the writer takes notices from one thread at a time
-        self._modes, self._owners = NamespaceModes(api), OwnerEvents(api, writer.count)
+        self.include(Loop("probe-clock", self._tick, log_crash, [1]))
+        self._modes = NamespaceModes(api)
         unhealthy = {"fieldSelector": "reason=Unhealthy"}
         self._losses: Informer[str, None] = Informer(
-            api, ["/api/v1/events"], _uid_of, self._see_event, lambda _: None, params=unhealthy
+            api, ["/api/v1/events"], uid_of, self._see_event, lambda _: None, params=unhealthy
         )
-        self._pod_counts = CountOnce(api, "pods", lambda: self.healthy)
-        self._loss_counts = CountOnce(api, "events", lambda: self._losses.healthy)
+        self._pod_counts = self.include(CountOnce(api, "pods", lambda: self.healthy))
+        self._loss_counts = self.include(CountOnce(api, "events", lambda: self._losses.healthy))
         self.health_checks: Mapping[str, Callable[[], bool]] = {
             "pods": lambda: self.healthy,
             "events": lambda: self._losses.healthy,
             "leases": lambda: self._pod_counts.healthy and self._loss_counts.healthy,
         }
-
-    def start(self) -> None:
-        super().start()
-        for part in self._owners, self._pod_counts, self._loss_counts, self._clock:
-            part.start()
-
-    def stop(self) -> None:
-        super().stop()
-        for part in self._owners, self._pod_counts, self._loss_counts, self._clock, self._losses:
-            part.stop()
 
     def stuck(self) -> Mapping[tuple[str, str], int]:
         """How many pods keep failing their probe now, by node and code."""
@@ -114,7 +99,7 @@ class ProbeWatch(Informer[str, _Row]):
 
     def _on_pods_changed(self, _: object) -> None:
         if not self.synced:  # the first list is in, so an Event's pod can now be looked up
-            self._losses.start()
+            self.include(self._losses)
 
     def _see_pod(self, pod: StoredPod) -> _Row | None:
         metadata, node = pod["metadata"], pod["spec"].get("nodeName") or ""
@@ -134,7 +119,7 @@ class ProbeWatch(Informer[str, _Row]):
             if _is_recent(end):
                 count = partial(self._count, "seconds", (metadata["namespace"], node), gpus * (end - start))
                 entries.append(Entry((metadata["uid"], end), end, count))
-        self._pod_counts.add(_version_of(pod), entries)
+        self._pod_counts.add(version_of(pod), entries)
         return _Row(
             seen,
             lost_until,
@@ -153,7 +138,7 @@ class ProbeWatch(Informer[str, _Row]):
             node, since = pod["spec"].get("nodeName") or "", seconds_of(metadata["creationTimestamp"])
             report = events.LOST_REASON, events.loss_message(node, code)
             outcome = Outcome("losses", (node, code), seconds_of(events.time_of(event)), since, report)
-            self._loss_counts.add(_version_of(event), self._report(pod, outcome, row.seen))
+            self._loss_counts.add(version_of(event), self._report(pod, outcome, row.seen))
 
     def _report(self, pod: StoredPod, outcome: Outcome, seen: set[tuple[str, ...]]) -> list[Entry]:
         """Write the Event on the pod. Returns what is left to one replica: the count, and the Event on the owner."""
@@ -166,8 +151,7 @@ class ProbeWatch(Informer[str, _Row]):
         if outcome.event:
             reason, message = outcome.event
             on_pod, *on_owner = notices_for_pod(pod, reason, outcome.labels[1], message)
-            with self._submitting:
-                self._writer.submit(on_pod)
+            self._writer.submit(on_pod)
         record = partial(self._record, outcome.metric, outcome.labels, on_owner, seen)
         return [Entry((pod["metadata"]["uid"], key), outcome.since, record)] if is_new else []
 
@@ -177,15 +161,7 @@ class ProbeWatch(Informer[str, _Row]):
         elif metric:
             self._count(metric, labels, 1)
         for notice in on_owner:
-            self._owners.add(notice)
-
-
-def _uid_of(item: Object) -> str:
-    return str(item["metadata"]["uid"])
-
-
-def _version_of(item: Any) -> str:
-    return str(item["metadata"]["resourceVersion"])
+            self._writer.submit(notice)
 
 
 def _is_recent(seconds: float) -> bool:
@@ -193,7 +169,7 @@ def _is_recent(seconds: float) -> bool:
 
 
 def _outline(pod: StoredPod) -> StoredPod:
-    metadata, owner = pod["metadata"], controller_of(pod)
+    metadata, owner = pod["metadata"], owner_reference(pod)
     names = {"name": metadata["name"], "namespace": metadata["namespace"], "uid": metadata["uid"]}
     owners = {"ownerReferences": [owner] if owner else []}
     return cast(StoredPod, {"metadata": names | owners, "spec": {"nodeName": pod["spec"].get("nodeName")}})

@@ -12,10 +12,11 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 
-from webhook.jobs import LastError, Loop
+from webhook.jobs import JobGroup, LastError, Loop
 from webhook.kube.client.api import Api, ClusterError, Object
 from webhook.kube.client.discovery import REGISTRATIONS
-from webhook.kube.client.informer import Informer
+from webhook.kube.client.informer import Informer, uid_of, version_of
+from webhook.names import NAME
 from webhook.pki.certificates import KeyPair
 from webhook.pki.keyring import Bundle, Keyring, is_trusted, issuer_of, read_bundle
 from webhook.pki.rotation import Request, Rotation, Seen
@@ -29,14 +30,15 @@ ROTATE = "gpu-admission/rotate"
 POLL_SECONDS = 5.0
 PAUSE_SECONDS = 0.1  # the least gap between passes, so that a fight with another writer makes at most 10 a second
 
-_FIELD_MANAGER = {"fieldManager": "gpu-admission"}
+_FIELD_MANAGER = {"fieldManager": NAME}
 _REQUESTS: dict[str, Request] = {"leaf": "leaf", "ca": "ca"}
 
 
-class CertificateKeeper:
+class CertificateKeeper(JobGroup):
     """Needs get, list and watch on the Secret and the registration `name`, update on the first, patch on the second."""
 
     def __init__(self, api: Api, name: str, settle: timedelta, serve: Callable[[bytes, bytes], None]) -> None:
+        super().__init__()
         self.trusted = False  # never goes back to False: turning unready would not repair a wiped caBundle
         self.healthy = False  # the last pass could read and write
         self._api = api
@@ -50,28 +52,10 @@ class CertificateKeeper:
         self._last_error = LastError()
         self._bad_request: str | None = None
         self._poll_seconds = min(POLL_SECONDS, settle.total_seconds() / 2)  # at least twice in a settling time
-        self._loop = Loop("certificates", self._step, self._on_error, [self._poll_seconds], PAUSE_SECONDS)
-        self._watches = [self._wake_on_change(collection) for collection in (self._secrets, REGISTRATIONS)]
-
-    def start(self) -> None:
-        self._loop.start()
-        for watch in self._watches:
-            watch.start()
-
-    def stop(self) -> None:
-        self._loop.stop()
-        for watch in self._watches:
-            watch.stop()
-
-    def _wake_on_change(self, collection: str) -> Informer[str, str]:
-        return Informer(
-            self._api,
-            [collection],
-            key=lambda item: item["metadata"]["name"],
-            reduce=lambda item: item["metadata"]["resourceVersion"],
-            publish=lambda _: self._loop.wake(),
-            params={"fieldSelector": f"metadata.name={self._name}"},
-        )
+        self._loop = self.include(Loop("certificates", self._step, self._on_error, [self._poll_seconds], PAUSE_SECONDS))
+        only_ours = {"fieldSelector": f"metadata.name={name}"}
+        for path in self._secrets, REGISTRATIONS:
+            self.include(Informer(api, [path], uid_of, version_of, lambda _: self._loop.wake(), params=only_ours))
 
     def _step(self) -> float:
         self._sync()

@@ -11,7 +11,7 @@ from functools import cache
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
-from webhook.jobs import LastError, Loop
+from webhook.jobs import JobGroup, LastError, Loop
 from webhook.kube.client.api import Api, ClusterError, Object
 from webhook.kube.client.discovery import REGISTRATIONS
 
@@ -21,12 +21,13 @@ _POLL_SECONDS = 5.0  # well within Prometheus's usual scrape interval of 15 to 6
 _STARTING_POLL_SECONDS = 1.0  # until `may_join`, since the replica may be unready only for want of this check
 
 
-class TrustChecker:
+class TrustChecker(JobGroup):
     """Needs `get` on the registration `name`. `why_rejected` takes a caBundle and a host name."""
 
     def __init__(
         self, api: Api, name: str, is_serving: Callable[[], bool], why_rejected: Callable[[bytes, str], str | None]
     ) -> None:
+        super().__init__()
         self.trusted: bool | None = None  # by every webhook in the registration; None while there is none to check
         # Gates readiness. It stays False for a new replica that every webhook rejects, so that a rollout stops while
         # old replicas still serve. It never goes back to False: turning unready would repair nothing, and would cut
@@ -37,13 +38,7 @@ class TrustChecker:
         self._entries: list[Object] = []  # the registration's `webhooks`, as last read
         self._rejections: dict[str, str] = {}
         self._last_error = LastError()
-        self._loop = Loop("trust", self._step, self._on_error, [_POLL_SECONDS])
-
-    def start(self) -> None:
-        self._loop.start()
-
-    def stop(self) -> None:
-        self._loop.stop()
+        self.include(Loop("trust", self._step, self._on_error, [_POLL_SECONDS]))
 
     def _step(self) -> float:
         if self._is_serving():

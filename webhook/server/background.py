@@ -1,4 +1,4 @@
-"""Start the server's background loops: watching the cluster, keeping certificates and writing Events."""
+"""Wire up the server's background jobs: watching the cluster, keeping certificates and writing Events."""
 
 import math
 from collections.abc import Callable
@@ -6,7 +6,9 @@ from datetime import timedelta
 from functools import partial
 
 from webhook.faults.event_writer import EventWriter
+from webhook.faults.pod.events import AUDIT_KIND, PROBE_KIND
 from webhook.faults.pod.probe_cannot_start import FIXES
+from webhook.jobs import JobGroup
 from webhook.kube.client.api import Api
 from webhook.monitor.audit_events import AuditEvents
 from webhook.monitor.breakers import Breakers
@@ -23,47 +25,42 @@ from webhook.server.tls import ServingCertificate
 IsReady = Callable[[], bool]
 
 
-def follow_cluster(api: Api, admission: Admission) -> IsReady:
+def follow_cluster(jobs: JobGroup, api: Api, admission: Admission) -> IsReady:
     breakers = Breakers()
     metrics.BREAKER_OPEN.source = lambda: {(namespace,): 1 for namespace in breakers.namespaces()}
-    is_synced = _follow_facts(api, admission, breakers)
-    _write_events(api, admission, breakers)
-    return is_synced
-
-
-def _follow_facts(api: Api, admission: Admission, breakers: Breakers) -> IsReady:
-    watcher = FactsWatcher(api, breakers)
+    watcher = jobs.include(FactsWatcher(api, breakers))
     for resource in watcher.healthy:
         metrics.WATCH_HEALTHY.labels(resource).set_function(partial(lambda name: watcher.healthy[name], resource))
     admission.facts = lambda: watcher.facts
-    watcher.start()
+    _write_events(jobs, api, admission, breakers)
     return lambda: watcher.synced
 
 
-def keep_certificates(api: Api, name: str, settle_seconds: float, certificate: ServingCertificate) -> IsReady:
+def keep_certificates(
+    jobs: JobGroup, api: Api, name: str, settle_seconds: float, certificate: ServingCertificate
+) -> IsReady:
     keeper = CertificateKeeper(api, name, timedelta(seconds=settle_seconds), certificate.use_pair)
     metrics.CERTIFICATE_SYNC_OK.set_function(lambda: keeper.healthy)
-    keeper.start()
+    jobs.include(keeper)
     return lambda: keeper.trusted
 
 
-def check_trust(api: Api, name: str, certificate: ServingCertificate) -> IsReady:
+def check_trust(jobs: JobGroup, api: Api, name: str, certificate: ServingCertificate) -> IsReady:
     checker = TrustChecker(
         api, name, lambda: certificate.is_loaded, partial(why_rejected, certificate.listening_context)
     )
     metrics.CERTIFICATE_TRUSTED.set_function(lambda: math.nan if checker.trusted is None else checker.trusted)
-    checker.start()
+    jobs.include(checker)
     return lambda: checker.may_join
 
 
-def _write_events(api: Api, admission: Admission, breakers: Breakers) -> None:
+def _write_events(jobs: JobGroup, api: Api, admission: Admission, breakers: Breakers) -> None:
     def config() -> Config:
         return admission.config.model_copy(update={"audit_only": True}) if admission.audit_only else admission.config
 
     # Each kind of Event has its own queue, so that a flood of audit findings cannot crowd out a failed probe.
-    audits = AuditEvents(api, _writer(api, "audit"), config)
+    audits = jobs.include(AuditEvents(api, event_writer(jobs, api, AUDIT_KIND), config))
     admission.report_audit = audits.report
-    audits.start()
     counters = {
         "probes": metrics.PROBES,
         "failures": metrics.PROBE_FAILURES,
@@ -74,7 +71,7 @@ def _write_events(api: Api, admission: Admission, breakers: Breakers) -> None:
     }
     pods = ProbeWatch(
         api,
-        _writer(api, "probe"),
+        event_writer(jobs, api, PROBE_KIND),
         count=lambda metric, labels, amount: counters[metric].labels(*labels).inc(amount),
         settings=lambda: (admission.config, admission.facts()),
         breakers=breakers,
@@ -84,10 +81,8 @@ def _write_events(api: Api, admission: Admission, breakers: Breakers) -> None:
         metrics.STRANDED_PODS.labels(code).set_function(partial(pods.stranded, code))
     for resource, is_healthy in pods.health_checks.items():
         metrics.WATCH_HEALTHY.labels(resource).set_function(is_healthy)
-    pods.start()
+    jobs.include(pods)
 
 
-def _writer(api: Api, kind: str) -> EventWriter:
-    writer = EventWriter(api, lambda outcome: metrics.EVENTS.labels(kind, outcome).inc())
-    writer.start()
-    return writer
+def event_writer(jobs: JobGroup, api: Api, kind: str) -> EventWriter:
+    return jobs.include(EventWriter(api, lambda outcome: metrics.EVENTS.labels(kind, outcome).inc()))

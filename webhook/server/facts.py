@@ -7,10 +7,10 @@ DeviceClasses.
 import dataclasses
 import logging
 import threading
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
-from webhook.jobs import Loop, doubling
+from webhook.jobs import JobGroup, Loop, doubling
 from webhook.kube.client.api import Api, Object
 from webhook.kube.client.informer import Informer
 from webhook.kube.client.version import minor_version
@@ -24,69 +24,28 @@ log = logging.getLogger(__name__)
 _VERSION_SECONDS = 60.0  # it cannot be watched, and a control plane is upgraded while we run
 
 
-class FactsWatcher:
+class FactsWatcher(JobGroup):
     """Needs `list` and `watch` on runtimeclasses, nodes, resourceclaims and resourceclaimtemplates.
 
     It can do without those on deviceclasses and limitranges, which an older chart does not grant.
     """
 
     def __init__(self, api: Api, open_breakers: Container[tuple[str, str]] = ()) -> None:
+        super().__init__()
         self.facts = Facts(connected=True, open_breakers=open_breakers)
         self._api = api
         self._updating = threading.Lock()
         self._has_asked_version = False
-        self._version_loop = Loop(
-            "watch-version", self._read_version, self._keep_version, doubling(1, _VERSION_SECONDS)
+        self._informers: list[Informer[Any, Any]] = []
+        self.include(Loop("watch-version", self._read_version, self._keep_version, doubling(1, _VERSION_SECONDS)))
+        self._limit_ranges = self._watch(
+            ["/api/v1/limitranges"], reduce.limit_range, self._update_limits, dispensable=True
         )
-        self._limit_ranges: Informer[tuple[str, str], ContainerLimits] = Informer(
-            api, ["/api/v1/limitranges"], _namespaced_name, reduce.limit_range, self._update_limits, dispensable=True
-        )
-        self._informers: tuple[Informer[Any, Any], ...] = (
-            self._limit_ranges,
-            Informer(
-                api,
-                ["/apis/node.k8s.io/v1/runtimeclasses"],
-                _name,
-                reduce.runtime_class,
-                lambda rows: self._update(runtime_classes=rows),
-            ),
-            Informer(api, ["/api/v1/nodes"], _name, reduce.labelled_node, self._update_nodes),
-            Informer(
-                api,
-                _dra_paths("resourceclaims"),
-                _namespaced_name,
-                reduce.claim_classes,
-                lambda rows: self._update(claims=rows),
-                optional=True,
-            ),
-            Informer(
-                api,
-                _dra_paths("resourceclaimtemplates"),
-                _namespaced_name,
-                reduce.template_classes,
-                lambda rows: self._update(claim_templates=rows),
-                optional=True,
-            ),
-            Informer(
-                api,
-                _dra_paths("deviceclasses"),
-                _name,
-                reduce.device_class,
-                lambda rows: self._update(dra_resources=classes_by_resource(rows.values())),
-                optional=True,
-                dispensable=True,
-            ),
-        )
-
-    def start(self) -> None:
-        self._version_loop.start()
-        for informer in self._informers:
-            informer.start()
-
-    def stop(self) -> None:
-        self._version_loop.stop()
-        for informer in self._informers:
-            informer.stop()
+        self._watch(["/api/v1/nodes"], reduce.labelled_node, self._update_nodes)
+        self._watch(["/apis/node.k8s.io/v1/runtimeclasses"], reduce.runtime_class, self._setter("runtime_classes"))
+        self._watch(_dra_paths("resourceclaims"), reduce.claim_classes, self._setter("claims"))
+        self._watch(_dra_paths("resourceclaimtemplates"), reduce.template_classes, self._setter("claim_templates"))
+        self._watch(_dra_paths("deviceclasses"), reduce.device_class, self._update_device_classes, dispensable=True)
 
     @property
     def synced(self) -> bool:
@@ -97,6 +56,20 @@ class FactsWatcher:
     def healthy(self) -> dict[str, bool]:
         """For each resource, whether its watch is working now."""
         return {informer.resource: informer.healthy for informer in self._informers}
+
+    def _watch(
+        self, paths: list[str], row_of: Callable[[Any], Any], publish: Callable[[Any], None], dispensable: bool = False
+    ) -> Informer[Any, Any]:
+        optional = len(paths) > 1  # only DRA has several versions, and a cluster may serve none of them
+        informer = Informer(self._api, paths, _key_of, row_of, publish, optional, dispensable=dispensable)
+        self._informers.append(informer)
+        return self.include(informer)
+
+    def _setter(self, field: str) -> Callable[[Any], None]:
+        return lambda rows: self._update(**{field: rows})
+
+    def _update_device_classes(self, rows: Mapping[str, Any]) -> None:
+        self._update(dra_resources=classes_by_resource(rows.values()))
 
     def _update_nodes(self, nodes: Mapping[str, Node]) -> None:
         with self._updating:
@@ -126,9 +99,6 @@ def _dra_paths(resource: str) -> list[str]:
     return [f"/apis/resource.k8s.io/{version}/{resource}" for version in DRA_VERSIONS]
 
 
-def _name(item: Object) -> str:
-    return str(item["metadata"]["name"])
-
-
-def _namespaced_name(item: Object) -> tuple[str, str]:
-    return item["metadata"]["namespace"], item["metadata"]["name"]
+def _key_of(item: Object) -> str | tuple[str, str]:
+    namespace, name = item["metadata"].get("namespace"), str(item["metadata"]["name"])
+    return (namespace, name) if namespace else name

@@ -7,14 +7,15 @@ from pathlib import Path
 from webhook.cli.errors import refusing
 from webhook.cli.live import connect_as_kubectl
 from webhook.config.file import ConfigError
-from webhook.faults.event_writer import EventWriter
 from webhook.faults.pod.events import HEALING_KIND
 from webhook.healing.controller import Healer
+from webhook.jobs import JobGroup
 from webhook.kube.client.api import ClusterError
 from webhook.kube.client.connection import in_cluster
 from webhook.policy.config import Config
 from webhook.server import metrics
 from webhook.server.app import secure_metrics_app, status_app
+from webhook.server.background import event_writer
 from webhook.server.config_reloading import follow_config
 from webhook.server.healer_metrics import HealerMetrics
 from webhook.server.listeners import ListenError, Listeners
@@ -35,7 +36,7 @@ def run(
     secure_port: int | None,
 ) -> None:
     log_as_json()
-    observer, listeners, certificate = HealerMetrics(), Listeners(), ServingCertificate()
+    observer, listeners, jobs, certificate = HealerMetrics(), Listeners(), JobGroup(), ServingCertificate()
     certificate.use_throwaway(host, _CERTIFICATE_LIFETIME)
 
     def why_not_ready() -> str | None:
@@ -43,8 +44,8 @@ def run(
 
     with refusing(ConfigError, InputError, ClusterError, ListenError, OSError):
         api = connect_as_kubectl(kubeconfig, None, namespace)
-        events = EventWriter(api, lambda outcome: metrics.EVENTS.labels(HEALING_KIND, outcome).inc())
-        healer = Healer(api, namespace or api.namespace, Config(), events, observer)
+        events = event_writer(jobs, api, HEALING_KIND)
+        healer = jobs.include(Healer(api, namespace or api.namespace, Config(), events, observer))
         polls = [follow_config(config_file, partial(setattr, healer, "config")).poll] if config_file else []
         host = host or ("" if in_cluster() else "127.0.0.1")
         listeners.add_status(host, port, status_app(why_not_ready, observer.registry))
@@ -53,9 +54,5 @@ def run(
 
     for name, informer in healer.view.informers.items():
         metrics.WATCH_HEALTHY.labels(name).set_function(partial(getattr, informer, "healthy"))
-    events.start()
-    healer.start()
-
-    # On a signal it leaves its trials as they are, for the next healer to carry on.
-    listeners.run(polls)
-    healer.stop()
+    with jobs:  # on a signal it leaves its trials as they are, for the next healer to carry on
+        listeners.run(polls)

@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 from webhook.cli.errors import refuse, refusing
 from webhook.config.file import ConfigError
+from webhook.jobs import JobGroup
 from webhook.kube.client.api import ClusterError
 from webhook.kube.client.connection import connect, in_cluster, own_namespace
+from webhook.names import NAME
 from webhook.policy.config import Config
 from webhook.server.admission import Admission
 from webhook.server.app import admission_app, secure_metrics_app, status_app
@@ -24,7 +26,6 @@ from webhook.server.scrapers import Scrapers
 from webhook.server.tls import ServingCertificate, TlsError
 from webhook.workloads import InputError
 
-_REGISTRATION = "gpu-admission"  # the chart's name for our MutatingWebhookConfiguration
 _DRAIN_SECONDS = 5  # for the pod's removal from the Service to reach every API server
 _SERVICE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _YOUNG_OBJECTS = 20_000  # between collections; more than a few dozen reviews in flight hold
@@ -56,7 +57,7 @@ def run(options: Options) -> None:
     admission = Admission(Config(), own_namespace=own_namespace(), audit_only=options.audit_only)
     certificate = ServingCertificate(verify_clients=options.client_ca_file is not None)
     readiness_checks: dict[str, Callable[[], bool]] = {"the serving certificate": lambda: certificate.is_loaded}
-    listeners, judge = Listeners(), None
+    listeners, jobs, judge = Listeners(), JobGroup(), None
 
     def why_not_ready() -> str | None:
         pending = [what for what, is_done in readiness_checks.items() if not is_done()]
@@ -67,13 +68,13 @@ def run(options: Options) -> None:
         if options.kubeconfig or (inside and not options.no_cluster):
             api = connect(options.kubeconfig)
             judge = Scrapers(api).judge
-            readiness_checks["the first sync with the cluster"] = is_synced = follow_cluster(api, admission)
+            readiness_checks["the first sync with the cluster"] = is_synced = follow_cluster(jobs, api, admission)
             if name := options.self_managed_tls:
-                is_trusted = keep_certificates(api, name, options.ca_settle_seconds, certificate)
+                is_trusted = keep_certificates(jobs, api, name, options.ca_settle_seconds, certificate)
                 readiness_checks["the registration's caBundle"] = is_trusted
-                check_trust(api, name, certificate)
+                check_trust(jobs, api, name, certificate)
             elif options.tls_cert_file:
-                may_join = check_trust(api, _REGISTRATION, certificate)
+                may_join = check_trust(jobs, api, NAME, certificate)
                 # /readyz must not blame the caBundle while the cluster is out of reach.
                 readiness_checks["a caBundle that trusts the certificate"] = lambda: may_join() or not is_synced()
         host = options.host or ("" if inside else "127.0.0.1")
@@ -93,7 +94,8 @@ def run(options: Options) -> None:
     # The garbage collector took a tenth of each review, mostly going over our imports and over reviews in flight.
     gc.freeze()
     gc.set_threshold(_YOUNG_OBJECTS)
-    listeners.run([reloader.poll for reloader in reloaders])
+    with jobs:
+        listeners.run([reloader.poll for reloader in reloaders])
 
 
 def _check_options(options: Options) -> None:

@@ -36,6 +36,11 @@ class ClusterError(Exception):
         super().__init__(printable(" ".join(message.split()), limit=1000))
         self.status = status
 
+    @property
+    def is_transient(self) -> bool:
+        status = self.status
+        return status is None or status == HTTPStatus.TOO_MANY_REQUESTS or status >= HTTPStatus.INTERNAL_SERVER_ERROR
+
 
 class CredentialsError(ClusterError):
     """We cannot get the user's credentials, or may not impersonate. Unlike a missing right, it fails every request."""

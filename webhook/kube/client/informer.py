@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from http import HTTPStatus
 from typing import Any, Generic, TypeVar
 
-from webhook.jobs import LastError, Loop, doubling
+from webhook.jobs import JobGroup, LastError, Loop, doubling
 from webhook.kube.client.api import Api, ClusterError, Object, Params, Watch
 from webhook.kube.unreadable import skipping_unreadable
 
@@ -28,7 +28,15 @@ STEADY_SECONDS = 1.0  # as in client-go, a watch that ends sooner counts as a fa
 UNSERVED_RETRY_SECONDS = 60.0  # a missing API appears only when the cluster is upgraded, so checking can be rare
 
 
-class Informer(Generic[Key, Row]):
+def uid_of(item: Any) -> str:
+    return str(item["metadata"]["uid"])
+
+
+def version_of(item: Any) -> str:
+    return str(item["metadata"]["resourceVersion"])
+
+
+class Informer(JobGroup, Generic[Key, Row]):
     """Follows the collection at `paths[0]`. If `optional`, it uses the first path that exists, or has no rows.
 
     `reduce` gives an object's row, or None to leave it out. `publish` is called on the informer's thread
@@ -48,6 +56,7 @@ class Informer(Generic[Key, Row]):
         *,
         dispensable: bool = False,
     ) -> None:
+        super().__init__()
         self.resource = paths[0].rpartition("/")[2]
         self.synced = False  # listed at least once
         self.healthy = False  # the watch is open now
@@ -66,13 +75,10 @@ class Informer(Generic[Key, Row]):
         self._watch: Watch | None = None
         self._last_error = LastError()
         retry_seconds = doubling(FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS)
-        self._loop = Loop(f"watch-{self.resource}", self._list_and_watch, self._on_error, retry_seconds)
-
-    def start(self) -> None:
-        self._loop.start()
+        self._loop = self.include(Loop(f"watch-{self.resource}", self._list_and_watch, self._on_error, retry_seconds))
 
     def stop(self) -> None:
-        self._loop.stop()
+        super().stop()
         self.healthy = False
         if watch := self._watch:
             watch.interrupt()
@@ -132,7 +138,7 @@ class Informer(Generic[Key, Row]):
                 for event, item in self._watch:
                     if event != "BOOKMARK":
                         self._set(self._key(item), None if event == "DELETED" else self._row_of(item))
-                    self._version = item["metadata"]["resourceVersion"]
+                    self._version = version_of(item)
                     del item  # the next may be long in coming, and this one may be large
             finally:
                 if time.monotonic() - opened >= STEADY_SECONDS:
