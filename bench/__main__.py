@@ -20,11 +20,7 @@ def main(names: list[str]) -> int:
         try:
             for result in importlib.import_module(f"bench.bench_{name}").results():
                 missed |= not result.holds
-                target = f"{'at least' if result.at_least else 'at most'} {result.target:g}"
-                verdict = "ok    " if result.holds else "MISSED"
-                print(
-                    f"{verdict} {result.what}: {result.value:.2f} {result.unit} ({target}); {result.basis}", flush=True
-                )
+                print(result, flush=True)
         except Unavailable as reason:
             print(f"NOT MEASURED {name}: {reason}", flush=True)
     return int(missed)

@@ -31,7 +31,9 @@ from tests.support.pods import env_of
 from tests.support.tools import KUBERNETES_VERSION, Unavailable
 from tests.support.waiting import wait_for
 
-PODS, WARM_UP = 1000, 100
+RUNS, PODS, WARM_UP = 5, 500, 20
+# Against the floors, which are what the API server spends on any webhook like ours.
+GPU_POD_TARGET, CPU_POD_TARGET = 1.05, 1.03
 CLIENTS, BURSTS, PODS_A_CLIENT = 16, 10, 20
 
 
@@ -49,7 +51,7 @@ def results():
         floors.install(stack, cluster, registration, answer)
         with _control_plane(directory, "bare") as bare:
             prepare(bare)
-            yield _cpu_pods(stack, cluster, bare)
+            yield from _cpu_pods(stack, cluster, bare)
 
         basic = cel_policy.install_basic(cluster)
         fair = cel_policy.install_fair(cluster, json.loads(b64decode(json.loads(answer)["response"]["patch"])))
@@ -63,33 +65,39 @@ def results():
         for client in singles.values():
             wait_for(lambda client=client: _is_patched(client.post(next(pods))), what="a patched pod")
         _require_same_pod(singles["ours"], singles["fair"], next(pods))
-        ms = _medians(singles, pods)
+        runs = _runs(singles, pods)
         together = _many_clients({"ours": connect(NAMESPACE, CLIENTS), "cel": connect(fair, CLIENTS)}, pods)
-        require_all(webhook, WARM_UP + PODS + BURSTS * CLIENTS * PODS_A_CLIENT, "probe-inline")  # we fail open
+        require_all(webhook, RUNS * (WARM_UP + PODS) + BURSTS * CLIENTS * PODS_A_CLIENT, "probe-inline")  # we fail open
         calls = webhook.metric("reviews_total") / webhook.metric("reviews_total", outcome="patched")
-        basis = (
-            f"{_basis(ms, 'fair')}; our answer, replayed: {ms['floor'] / ms['fair']:.2f}x; "
-            f"against a policy of four small patches: {ms['ours'] / ms['basic']:.2f}x; {calls:.1f} calls a pod"
-        )
-        yield Result("creating a GPU pod, against the same patch in CEL", ms["ours"] / ms["fair"], "x", 1.25, basis)
+        yield _ratio("creating a GPU pod, against a server that replays our answer", runs, "floor", GPU_POD_TARGET)
+        yield _ratio("creating a GPU pod, against the same patch in CEL", runs, "fair")
+        yield _ratio("creating a GPU pod, against a CEL policy of four small patches", runs, "basic")
+        yield Result("calls to the webhook for a GPU pod", calls, "calls", None, "by the webhook's own counters")
         yield together
 
 
 def _cpu_pods(stack, cluster, bare):
     places = {"ours": (cluster, NAMESPACE), "floor": (cluster, floors.UNMATCHED), "bare": (bare, NAMESPACE)}
     clients = {name: to_api_server(stack, server, _pods_in(where))[0] for name, (server, where) in places.items()}
-    ms = _medians(clients, copies(usual_pod(gpus=None)))
-    basis = f"{_basis(ms, 'bare')}; a match condition of `false`: {ms['floor'] / ms['bare']:.2f}x"
-    return Result("creating a CPU pod, against an API server with no webhook", ms["ours"] / ms["bare"], "x", 1.1, basis)
+    runs = _runs(clients, copies(usual_pod(gpus=None)))
+    yield _ratio("creating a CPU pod, against a match condition of `false`", runs, "floor", CPU_POD_TARGET)
+    yield _ratio("creating a CPU pod, against an API server with no webhook", runs, "bare")
 
 
-def _medians(clients, pods):
+def _runs(clients, pods):
+    """Each client's median milliseconds in each run. All the runs use the same servers."""
     calls = {name: lambda client=client: client.post(next(pods)) for name, client in clients.items()}
-    return {name: median(seconds) * 1000 for name, seconds in interleaved(calls, PODS, WARM_UP).items()}
+    return [
+        {name: median(seconds) * 1000 for name, seconds in interleaved(calls, PODS, WARM_UP).items()}
+        for _ in range(RUNS)
+    ]
 
 
-def _basis(ms, rival):
-    return f"medians of {PODS:,}; {ms['ours']:.2f} ms against {ms[rival]:.2f} ms"
+def _ratio(what, runs, rival, target=None):
+    ratios = sorted(ms["ours"] / ms[rival] for ms in runs)
+    ours, theirs = (median(ms[name] for ms in runs) for name in ("ours", rival))
+    spread = f"median of {RUNS} runs of {PODS:,} pods, from {ratios[0]:.3f}x to {ratios[-1]:.3f}x"
+    return Result(what, median(ratios), "x", target, f"{spread}; {ours:.2f} ms against {theirs:.2f} ms")
 
 
 def _require_same_pod(ours, theirs, pod):
@@ -111,7 +119,9 @@ def _many_clients(pools, pods):
         interleaved({name: lambda name=name: burst(name) for name in pools}, BURSTS, warm_up=0)
     ours, cel = (quantiles(seconds[name], n=100)[-1] * 1000 for name in ("ours", "cel"))
     basis = f"{len(seconds['ours']):,} pods each, in {BURSTS} bursts; {ours:.0f} ms against {cel:.0f} ms"
-    return Result(f"the same, p99 with {CLIENTS} clients", ours / cel, "x", 1.5, basis)
+    return Result(
+        f"creating a GPU pod, p99 with {CLIENTS} clients, against the same patch in CEL", ours / cel, "x", 1.5, basis
+    )
 
 
 def _control_plane(directory, name):

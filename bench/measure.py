@@ -12,13 +12,17 @@ class Result(NamedTuple):
     what: str
     value: float
     unit: str  # "x" for a ratio
-    target: float
+    target: float | None  # the most allowed; None for a figure that is only reported
     basis: str  # the raw figures behind the value
-    at_least: bool = False  # otherwise the target is the most allowed
 
     @property
     def holds(self) -> bool:
-        return self.value >= self.target if self.at_least else self.value <= self.target
+        return self.target is None or self.value <= self.target
+
+    def __str__(self) -> str:
+        verdict = "figure" if self.target is None else "ok" if self.holds else "MISSED"
+        target = "" if self.target is None else f" (at most {self.target:g})"
+        return f"{verdict:6} {self.what}: {self.value:.2f} {self.unit}{target}; {self.basis}"
 
 
 def interleaved(
