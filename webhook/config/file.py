@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 
 from webhook.config import chart_values
 from webhook.kube.pointers import pointer_to
-from webhook.policy.config import Config, Policy, Pool, PoolProbe, Probe
+from webhook.policy.config import OTHER_VENDORS, Config, Policy, Pool, PoolProbe, Probe
 from webhook.policy.engine import CODES
 from webhook.text import closest, did_you_mean, printable
 from webhook.workloads import Document, InputError, read_documents, read_file
@@ -110,7 +110,19 @@ def _validate(document: Document, value: Any, root: _Path, problems: list[_Probl
     lines += [(document.line_of(pointer_to(*problem.path)), problem) for problem in problems]
     if lines:
         raise ConfigError(_report(document.source.name, lines))
+    for index, name in enumerate(config.gpu_resources):
+        if OTHER_VENDORS.match(name):
+            path = *root, "gpuResources", index
+            cause = f"{name} is not NVIDIA's, and only NVIDIA GPUs are supported, so this entry is ignored; remove it"
+            _warn(_report(document.source.name, [(document.line_of(pointer_to(*path)), _Problem(path, cause))]))
     return config
+
+
+def _warn(message: str) -> None:
+    """A server logs it as JSON. A command has no log handler, so Python prints it on standard error."""
+    import logging  # imported late, to keep startup fast
+
+    logging.getLogger(__name__).warning(message)
 
 
 def _known_keys(value: Any, model: type[BaseModel] | None, path: _Path, problems: list[_Problem]) -> Any:

@@ -29,6 +29,12 @@ LabelValue = Annotated[str, StringConstraints(pattern=rf"^({_WORD})?$")]
 Image = Annotated[str, StringConstraints(pattern=r"^\S+$")]
 ResourceGlob = Annotated[str, StringConstraints(pattern=r"^[-a-z0-9.*]+/[-A-Za-z0-9_.*]+$")]
 
+# Our runtime class, variables and probe are NVIDIA's. These resources never count as GPUs, whatever the config lists.
+OTHER_VENDORS = re.compile(
+    r"([^/]*\.)?(amd\.com|intel\.com|habana\.ai|huawei\.com|cambricon\.com|hygon\.com|mthreads\.com|iluvatar\.(ai|com)"
+    r"|metax-tech\.com|enflame\.com|graphcore\.ai|tenstorrent\.com|xilinx\.com)/|google\.com/tpu|aws\.amazon\.com/neuron"
+)
+
 
 class Model(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True)
@@ -178,7 +184,7 @@ class Config(Policy):
         return next((pool for pool in self.pools if pool.node_labels.items() <= labels.items()), None)
 
     def is_gpu_resource(self, name: str) -> bool:
-        return self._gpu_resources.match(name) is not None
+        return self._gpu_resources.match(name) is not None and not OTHER_VENDORS.match(name)
 
     @cached_property
     def _gpu_resources(self) -> re.Pattern[str]:

@@ -1,7 +1,12 @@
+import subprocess
+
 import pytest
 
+from tests.support.pods import ROOT, container, pod
+from tests.support.webhook import COMMAND
 from webhook.config.file import ConfigError, load_config, parse_config
 from webhook.policy.config import Config
+from webhook.policy.engine import decide
 
 MISTAKES = {
     "auditonly: true": '1: auditonly: unknown key; did you mean "auditOnly"?',
@@ -98,3 +103,29 @@ def test_no_path_means_the_defaults_but_a_missing_file_is_an_error(tmp_path):
     assert load_config(None) == Config()
     with pytest.raises(ConfigError, match=r"gone\.yaml: cannot be read"):
         load_config(tmp_path / "gone.yaml")
+
+
+@pytest.mark.parametrize(
+    ("entry", "resource", "warnings"),
+    [
+        ("amd.com/gpu", "amd.com/gpu", 1),
+        ("gpu.intel.com/*", "gpu.intel.com/i915", 1),
+        ("habana.ai/gaudi", "habana.ai/gaudi", 1),
+        ("*/gpu", "amd.com/gpu", 0),
+    ],
+)
+def test_another_vendors_resource_loads_and_its_pods_are_left_alone(entry, resource, warnings, caplog):
+    config = parse_config(f"gpuResources:\n- example.com/gpu\n- '{entry}'".encode(), "c.yaml")
+    assert [it.startswith(f"c.yaml:3: gpuResources[1]: {entry} ") for it in caplog.messages] == [True] * warnings
+    theirs, ours = (pod(container(resources={"limits": {name: 1}})) for name in (resource, "example.com/gpu"))
+    assert decide(theirs, "ml", config).patch == []
+    assert decide(ours, "ml", config).patch
+
+
+def test_a_command_warns_of_another_vendors_resource_on_standard_error(tmp_path):
+    (values := tmp_path / "values.yaml").write_text("config: {gpuResources: [amd.com/gpu]}")
+    done = subprocess.run(
+        [*COMMAND, "mutate", ROOT / "examples/web.yaml", f"--config={values}"], capture_output=True, text=True
+    )
+    assert done.returncode == 0
+    assert "config.gpuResources[0]: amd.com/gpu is not NVIDIA's" in done.stderr

@@ -62,7 +62,8 @@ def _first_conclusive_trial(source: Source, namespaces: Iterable[str], config: C
 
 
 def _send_trial_pod(source: Source, namespace: str, config: Config, labels: Json) -> Finding | None:
-    resource = next((name for name in config.gpu_resources if "*" not in name), "nvidia.com/gpu")
+    usable = (name for name in config.gpu_resources if "*" not in name and config.is_gpu_resource(name))
+    resource = next(usable, "nvidia.com/gpu")
     pod = cast(Pod, _trial_pod(resource, config.policy_for(namespace).probe.image, labels))
     if not decide(pod, namespace, config).patch:
         return None
