@@ -14,7 +14,7 @@ from tests.support.pods import gpu_pod
 from tests.support.waiting import wait_for
 from tests.support.webhook import COMMAND
 from webhook.cli.app import app
-from webhook.faults.node.trials import SWEEP_ANNOTATION, trial_of
+from webhook.faults.node.trials import SWEEP_ANNOTATION, healers_trial
 from webhook.healing import manual_sweep
 from webhook.healing.trial_pod import trial_pod
 from webhook.policy.config import Config
@@ -78,7 +78,7 @@ def stage(site, monkeypatch):
         clock[0] += 100
         for item in site.pods():
             if item["metadata"]["name"].startswith("gpu-test-") and item["metadata"]["uid"] not in seen:
-                assert trial_of(item) is None, "the healer would take it for its own"
+                assert healers_trial(item) is None, "the healer would take it for its own"
                 seen.add(item["metadata"]["uid"])
                 site.cluster.patch(item | {"apiVersion": "v1", "kind": "Pod"}, {"status": statuses.pop(0)}, "status")
 

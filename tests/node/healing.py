@@ -10,7 +10,7 @@ from tests.support.chart import NAMESPACE
 from tests.support.control_plane import stored
 from tests.support.pods import container, pod
 from tests.support.waiting import wait_for
-from webhook.faults.node.trials import CONDITION, TAINT_KEY, TRIAL_LABEL, trial_of
+from webhook.faults.node.trials import CONDITION, TAINT_KEY, TRIAL_LABEL, healers_trial
 from webhook.healing.trial_pods import HEALER
 
 ECC = {"STAND_IN_FAULT": "cuCtxSynchronize:214"}
@@ -25,7 +25,7 @@ def eventually(condition, what, timeout=PATIENCE):
 
 
 def trials(node, *states):
-    found = map(trial_of, node.pods(NAMESPACE, TRIAL_LABEL))
+    found = map(healers_trial, node.pods(NAMESPACE, TRIAL_LABEL))
     return [trial for trial in found if not trial.is_leaving and (not states or trial.state in states)]
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from webhook.faults.node.trials import fix_for, outcome_of
+from webhook.faults.node.trials import Trial
 from webhook.faults.pod.reports import seconds_of
 from webhook.faults.pod.verdicts import ending_of, reason_of, statuses_of, waiting_of
-from webhook.kube.pods import ContainerStatus, StoredPod
+from webhook.kube.pods import StoredPod
 
 Outcome = Literal["passed", "failed", "held", "busy", "untested"]
 
@@ -22,29 +22,27 @@ class GpuResult(NamedTuple):
     gpu: str = ""  # as the probe names it, which it does only for a failure
 
 
-def result_of(
-    node: str, resource: str, pod: StoredPod, peers: Iterable[StoredPod], *, may_wait: bool
-) -> GpuResult | None:
-    """None while there is no result yet. `peers` are the trials for the same node and resource."""
-    state, code, gpu = outcome_of(pod)
-    status, container = pod.get("status") or {}, _container_of(pod)
-    found = GpuResult(node, resource, "untested", code=code, gpu=gpu)
-    if state in ("held", "refused"):
+def result_of(trial: Trial, pod: StoredPod, peers: Iterable[Trial], *, may_wait: bool) -> GpuResult | None:
+    """Returns None while there is no result yet. `peers` are the other trials for the same node and resource."""
+    status = pod.get("status") or {}
+    found = GpuResult(trial.node, trial.resource, "untested", code=trial.code, gpu=trial.gpu)
+    if trial.state in ("held", "refused"):
         return found._replace(result="failed")
-    freed = [seconds_of(at) for peer in peers if peer is not pod and (at := _freed_at(peer))]
+    freed = [peer.since for peer in peers if peer.state in ("passed", "unsure")]
     if freed and (started := status.get("startTime")) and seconds_of(started) >= min(freed):
         return found._replace(result="busy", detail=BUSY)  # it got the GPU that another trial had just tested
-    if state == "passed":
+    if trial.state == "passed":
         return found._replace(result="passed")
-    if state == "unsure":
-        return found._replace(detail=f"the probe could not tell: {fix_for(code) or 'it gave no known verdict'}")
-    if state in ("useless", "killed"):
-        reason = reason_of(status) or reason_of(waiting_of(container)) or reason_of(ending_of(container))
+    if trial.state == "unsure":
+        return found._replace(detail=f"the probe could not tell: {trial.fix or 'it gave no known verdict'}")
+    if trial.state in ("useless", "killed"):
+        states = [state for it in statuses_of(pod) for state in (waiting_of(it), ending_of(it))]
+        reason = reason_of(status) or next(filter(None, map(reason_of, states)), "")
         return found._replace(detail=f"the trial could not run: {reason}")
+    if trial.waits_for_gpu and not may_wait:
+        return found._replace(result="busy", detail=BUSY)
     for condition in () if may_wait else status.get("conditions") or ():
         if (condition["type"], condition["status"]) == ("PodScheduled", "False"):
-            if f"Insufficient {resource}" in (condition.get("message") or ""):
-                return found._replace(result="busy", detail=BUSY)
             return found._replace(detail=f"the trial cannot be scheduled: {reason_of(condition)}")
     return None
 
@@ -55,12 +53,3 @@ def state_after(results: Sequence[GpuResult]) -> Literal["ok", "suspect", "fault
     if outcomes & {"failed", "held"}:
         return "faulty"
     return "ok" if "passed" in outcomes and "untested" not in outcomes else "suspect"
-
-
-def _freed_at(pod: StoredPod) -> str | None:
-    has_exited = (pod.get("status") or {}).get("phase") == "Succeeded"
-    return ending_of(_container_of(pod)).get("finishedAt") if has_exited else None
-
-
-def _container_of(pod: StoredPod) -> ContainerStatus:
-    return next(iter(statuses_of(pod)), None) or {}

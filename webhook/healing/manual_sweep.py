@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from http import HTTPStatus
@@ -10,7 +9,7 @@ from typing import cast
 
 from webhook.faults.catalog.start_errors import ALLOCATION_REFUSED
 from webhook.faults.node.state import NodeGpus, is_share, trials_by_node
-from webhook.faults.node.trials import TRIALS_ONLY
+from webhook.faults.node.trials import TRIALS_ONLY, trial_of
 from webhook.healing.manual_results import GpuResult, result_of
 from webhook.healing.sweeps import MOST_SLOTS
 from webhook.healing.trial_pod import trial_name
@@ -106,18 +105,17 @@ class GpuTest:
                 shown = len(results)
             time.sleep(_POLL_SECONDS)
             pods, waited = self._list(), time.monotonic() - began
-            peers = defaultdict(list)
-            for name in planned.keys() & pods.keys():
-                peers[planned[name]].append(pods[name])
+            trials = {name: trial for name in planned.keys() & pods.keys() if (trial := trial_of(pods[name]))}
             for name in planned.keys() - results.keys():
                 slot, may_wait = planned[name], waited < _SCHEDULING_SECONDS
-                if name not in pods:
+                peers = [trial for other, trial in trials.items() if other != name and planned[other] == slot]
+                if name not in trials:
                     results[name] = GpuResult(*slot, "untested", "somebody deleted the trial")
-                elif result := result_of(*slot, pods[name], peers[slot], may_wait=may_wait):
+                elif result := result_of(trials[name], pods[name], peers, may_wait=may_wait):
                     results[name] = result
                     if result.result == "busy":  # or it would take the next GPU that comes free
                         with suppress(ClusterError):
-                            self._pods.delete(name, pods[name]["metadata"]["uid"])
+                            self._pods.delete(name, trials[name].uid)
                 elif waited >= self._seconds:
                     results[name] = GpuResult(*slot, "untested", f"no verdict within {self._seconds:.0f} s")
         return [results[name] for name in planned]

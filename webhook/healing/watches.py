@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from webhook.faults.node.trials import TRIALS_ONLY, trial_of
+from webhook.faults.node.trials import TRIALS_ONLY, healers_trial
 from webhook.faults.pod.events import time_of
 from webhook.faults.pod.reports import UID_LIMIT, GpuPod, gpu_pod, lost_gpu_in, seconds_of
 from webhook.healing.nodes import device_node, gpu_node
@@ -35,7 +35,7 @@ class HealerView(JobGroup):
         self.informers: dict[str, Informer[str, Any]] = {}
         self._watch("nodes", "/api/v1/nodes", device_node)
         self._watch("namespaces", "/api/v1/namespaces", lambda it: (it["metadata"]["name"], labels_of(it)))
-        self._watch("trials", f"/api/v1/namespaces/{namespace}/pods", trial_of, TRIALS_ONLY)
+        self._watch("trials", f"/api/v1/namespaces/{namespace}/pods", healers_trial, TRIALS_ONLY)
         self._watch("patched-pods", _PODS, self._if_of_interest, {"labelSelector": f"{MUTATED_LABEL}=true"})
         # A hold can crowd out a pinned pod that the webhook never saw.
         self._watch("failed-pods", _PODS, self._if_of_interest, {"fieldSelector": "status.phase=Failed"})

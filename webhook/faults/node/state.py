@@ -13,10 +13,10 @@ from webhook.faults.node.devices import Device, UnhealthyDevice
 from webhook.faults.node.machines import Machine, machine_of
 from webhook.faults.node.refusals import Refusals
 from webhook.faults.node.reported_failures import NodeState
-from webhook.faults.node.trials import CONDITION, SWEEP_ANNOTATION, TAINT_KEY, TRIAL_LABEL, Trial, fix_for, trial_of
+from webhook.faults.node.trials import CONDITION, TAINT_KEY, Trial, fix_for, trial_of
 from webhook.faults.pod.reports import seconds_of
 from webhook.kube.objects import Node, NodeCondition
-from webhook.kube.pod import annotations_of, labels_of, limits_of
+from webhook.kube.pod import labels_of
 from webhook.kube.pods import StoredPod
 from webhook.kube.quantity import parse_quantity
 from webhook.policy.config import Config
@@ -124,15 +124,6 @@ def gpus_of(node: Node, config: Config) -> NodeGpus:
     )
 
 
-def any_trial(pod: StoredPod) -> Trial | None:
-    """For a pod in our own namespace: the healer's trial, or one of `nodes --test`, which is in sweep 0."""
-    if labels_of(pod).get(TRIAL_LABEL) != "true":
-        return None
-    resource = next((name for name in limits_of(pod["spec"]["containers"][0]) if "/" in name), "none")
-    annotations = {SWEEP_ANNOTATION: f"{resource} 0 0 1 0", **annotations_of(pod)}
-    return trial_of({**pod, "metadata": {**pod["metadata"], "annotations": annotations}})
-
-
 def health_of(name: str, gpus: NodeGpus, trials: Sequence[Trial], reports: NodeState | None) -> NodeHealth:
     trials = [trial for trial in trials if not trial.is_leaving]
     faults = sorted((trial for trial in trials if trial.confirms_a_fault), key=lambda trial: trial.since)
@@ -205,6 +196,6 @@ def _shared_by_a_layer(node: Node) -> int:
 
 def trials_by_node(pods: Iterable[StoredPod]) -> defaultdict[str, list[Trial]]:
     trials = defaultdict(list)
-    for trial in filter(None, map(any_trial, pods)):
+    for trial in filter(None, map(trial_of, pods)):
         trials[trial.node].append(trial)
     return trials

@@ -13,7 +13,7 @@ from webhook.faults.pod import start_errors
 from webhook.faults.pod.probe_cannot_start import PULL_ERRORS
 from webhook.faults.pod.reports import blames_the_node, seconds_of
 from webhook.faults.pod.verdicts import ending_of, statuses_of, waiting_of
-from webhook.kube.pod import annotations_of
+from webhook.kube.pod import annotations_of, labels_of, limits_of
 from webhook.kube.pods import Condition, ContainerStatus, StoredPod, Terminated
 from webhook.probe import termination
 from webhook.probe.causes import CAUSES
@@ -53,7 +53,7 @@ class Trial(NamedTuple):
     node: str
     resource: str
     slot: int
-    sweep: int  # counts up for each node and resource
+    sweep: int  # counts up from 1 for each node and resource; 0 for a trial of `nodes --test`
     attempt: int  # 1, plus the sweeps in a row before it that the kubelet never started
     allocatable: int  # what the node offered when the sweep began
     created: float
@@ -82,13 +82,19 @@ def fix_for(code: str) -> str:
 
 
 def trial_of(pod: StoredPod) -> Trial | None:
-    """None for a pod that the healer did not make."""
+    """For a pod in our own namespace: the healer's trial, or one of `nodes --test`. None for any other pod."""
     metadata, status, annotations = pod["metadata"], pod.get("status") or {}, annotations_of(pod)
-    try:
-        resource, *numbers = (annotations.get(SWEEP_ANNOTATION) or "").split()
-        slot, sweep, attempt, allocatable = map(int, numbers)
-    except ValueError:
+    if labels_of(pod).get(TRIAL_LABEL) != "true":
         return None
+    if SWEEP_ANNOTATION in annotations:
+        try:
+            resource, *numbers = (annotations[SWEEP_ANNOTATION] or "").split()
+            slot, sweep, attempt, allocatable = map(int, numbers)
+        except ValueError:
+            return None
+    else:
+        resource = next((name for name in limits_of(pod["spec"]["containers"][0]) if "/" in name), "none")
+        slot, sweep, attempt, allocatable = 0, 0, 1, 0
     created, container = seconds_of(metadata["creationTimestamp"]), _container_of(pod)
     place = annotations.get(NODE_ANNOTATION) or "", resource, slot
     state, code, gpu = outcome_of(pod)
@@ -110,6 +116,11 @@ def trial_of(pod: StoredPod) -> Trial | None:
         is_leaving="deletionTimestamp" in metadata,
         start_error=error.code if (error := start_errors.start_error_of(pod)) and error.fault_code == code else "",
     )
+
+
+def healers_trial(pod: StoredPod) -> Trial | None:
+    """The healer leaves the trials of `nodes --test` alone."""
+    return trial_of(pod) if SWEEP_ANNOTATION in annotations_of(pod) else None
 
 
 def outcome_of(pod: StoredPod) -> tuple[State, str, str]:
