@@ -78,11 +78,10 @@ def _commands(seen):
     commands = re.findall(r"^  ([a-z-]+)  ", invoke("--help").stdout, re.MULTILINE)
     seen.add("commands", *commands)
     for command in ([], *([name] for name in commands)):
-        options = re.findall(
-            r"^ {2,6}(?:(-\w), )?(--[\w-]+)(?: (\w+\|[\w|]+))?", invoke(*command, "--help").stdout, re.MULTILINE
-        )
-        for short, flag, choices in options:
-            spellings = filter(None, (short, flag, *(f"{flag} {it}" for it in choices.split("|") if it)))
+        # typer writes choices as <a|b>, and the probe's argparse as {a,b}.
+        pattern = r"^  (?:(-\w)(?: \S+)?, )?(--[\w-]+)(?: [<{]([\w|,]+)[>}])?"
+        for short, flag, choices in re.findall(pattern, invoke(*command, "--help").stdout, re.MULTILINE):
+            spellings = filter(None, (short, flag, *(f"{flag} {it}" for it in re.findall(r"\w+", choices))))
             seen.add("flags", *(" ".join([*command, it]) for it in spellings))
 
 

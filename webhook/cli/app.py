@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from webhook import __version__
-from webhook.cli.help.usage import Command, Group
+from webhook.cli.help.examples import PROGRAM, epilog
 from webhook.cli.streams import checked_output
 
 # Parsed manifests live until the end, so at Python's default the collector walks them over and over for nothing.
@@ -16,7 +16,9 @@ _YOUNG_OBJECTS = 100_000
 
 app = typer.Typer(
     help="A GPU pod gets a working GPU, or fails fast and says why.",
-    cls=Group,
+    epilog=epilog(""),
+    no_args_is_help=True,
+    rich_markup_mode=None,  # plain text, which spares importing rich
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -26,13 +28,16 @@ ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="F", help="The cluster-wide config, or the chart's values file.")
 ]
 ServerConfig = Annotated[Path | None, typer.Option("--config", metavar="F", help="The cluster-wide config.")]
-MetricsPort = Annotated[int, typer.Option(min=0, max=65535, help="HTTP, for health and the metrics that name nobody.")]
+MetricsPort = Annotated[
+    int, typer.Option(metavar="N", min=0, max=65535, help="HTTP, for health and the metrics that name nobody.")
+]
 SecureMetricsPort = Annotated[
-    int | None, typer.Option(min=0, max=65535, help="HTTPS, for every metric, with a token. Default: 8444.")
+    int | None,
+    typer.Option(metavar="N", min=0, max=65535, help="HTTPS, for every metric, with a token. Default: 8444."),
 ]
 Context = Annotated[str | None, typer.Option(metavar="C", help="The kubeconfig's context to use.")]
 Namespace = Annotated[str | None, typer.Option("--namespace", "-n", metavar="NS", help="Where the pods are.")]
-Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders, or - for standard input.")]
+Files = Annotated[list[str], typer.Argument(metavar="FILE", help="Files, folders, or - for standard input.")]
 Output = Annotated[Literal["text", "json"], typer.Option("--output", "-o", help="The format.")]
 CheckOutput = Annotated[Literal["text", "json", "sarif", "github"], typer.Option("--output", "-o", help="The format.")]
 Ignore = Annotated[
@@ -58,12 +63,12 @@ def _options(
     pass
 
 
-@app.command(cls=Command)
+@app.command(epilog=epilog("serve"))
 def serve(
     config: ServerConfig = None,
     audit_only: Annotated[bool, typer.Option("--audit-only", help="A dry run everywhere.")] = False,
     host: Annotated[str | None, typer.Option(metavar="H", help="Default: all in a cluster, else loopback.")] = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="HTTPS, for the API server.")] = 8443,
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="HTTPS, for the API server.")] = 8443,
     metrics_port: MetricsPort = 8080,
     secure_metrics_port: SecureMetricsPort = None,
     tls_cert_file: Annotated[Path | None, typer.Option(metavar="F", help="Reloaded when it changes.")] = None,
@@ -77,7 +82,10 @@ def serve(
     ca_settle_seconds: Annotated[
         float,
         typer.Option(
-            min=0.1, max=86400, help="Publish a new CA this long before its use; keep the old 10 times as long."
+            metavar="N",
+            min=0.1,
+            max=86400,
+            help="Publish a new CA this long before its use; keep the old 10 times as long.",
         ),
     ] = 60,
     write_ca_file: Annotated[
@@ -89,7 +97,8 @@ def serve(
     kubeconfig: Kubeconfig = None,
     no_cluster: Annotated[bool, typer.Option("--no-cluster", help="Connect to no cluster, even inside one.")] = False,
     drain_seconds: Annotated[
-        int | None, typer.Option(min=0, help="Keep serving after SIGTERM. Default: 5 in a cluster, else 0.")
+        int | None,
+        typer.Option(metavar="N", min=0, help="Keep serving after SIGTERM. Default: 5 in a cluster, else 0."),
     ] = None,
 ) -> None:
     """Run the admission webhook."""
@@ -99,7 +108,7 @@ def serve(
     run(Options(**options))
 
 
-@app.command(cls=Command)
+@app.command(epilog=epilog("heal"))
 def heal(
     config: ServerConfig = None,
     kubeconfig: Kubeconfig = None,
@@ -110,13 +119,16 @@ def heal(
     metrics_port: MetricsPort = 8080,
     secure_metrics_port: SecureMetricsPort = None,
 ) -> None:
-    """Run the healer, which keeps work off broken GPUs as the config's `healing` allows."""
+    """Run the healer, which keeps work off broken GPUs.
+
+    The config's `healing` says what it may do.
+    """
     from webhook.cli.commands.heal import run
 
     run(config, kubeconfig, namespace, host, metrics_port, secure_metrics_port)
 
 
-@app.command(cls=Command)
+@app.command(epilog=epilog("mutate"))
 def mutate(
     files: Files,
     diff: Annotated[bool, typer.Option("--diff", help="Print only what changes.")] = False,
@@ -131,7 +143,7 @@ def mutate(
     raise typer.Exit(run(files, diff, config))
 
 
-@app.command(cls=Command)
+@app.command(epilog=epilog("audit"))
 def audit(
     namespace: Namespace = None,
     everywhere: Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")] = False,
@@ -146,7 +158,7 @@ def audit(
     raise typer.Exit(run(namespace, everywhere, output, config, kubeconfig, context))
 
 
-@app.command(cls=Command)
+@app.command(epilog=epilog("check"))
 def check(
     files: Files,
     output: CheckOutput = "text",
@@ -155,20 +167,20 @@ def check(
     ignore: Ignore = None,
     min_severity: MinSeverity = "info",
 ) -> None:
-    """Report what admission would say of the pods in manifests, with file and line."""
+    """Report what admission would say of the pods in manifests."""
     from webhook.cli.commands.check import run
 
     raise typer.Exit(run(files, output, fail_on, config, ignore or (), min_severity))
 
 
-@app.command(cls=Command)
+@app.command(epilog=epilog("check-image"))
 def check_image(
     path: Annotated[
         Path, typer.Argument(metavar="PATH", help="A `docker save` or OCI archive, a root file system, or a venv.")
     ],
     gpu: Annotated[str, typer.Option(metavar="NAME", help='Such as H100, "RTX 5090" or sm_90.')],
     command: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- COMMAND]", help="Default: the image's ENTRYPOINT and CMD.")
+        list[str] | None, typer.Argument(metavar="-- COMMAND", help="Default: the image's ENTRYPOINT and CMD.")
     ] = None,
     driver: Annotated[
         str | None, typer.Option(metavar="VERSION", help="Such as 535 or 535.104.05. Default: one that is new enough.")
@@ -177,32 +189,35 @@ def check_image(
     output: CheckOutput = "text",
     fail_on: FailOn = "warning",
 ) -> None:
-    """Say whether an image's PyTorch, vLLM, JAX, TensorFlow or onnxruntime can use a GPU and a driver."""
+    """Say whether an image can use a GPU and a driver.
+
+    It reads the image's PyTorch, vLLM, JAX, TensorFlow or onnxruntime.
+    """
     from webhook.cli.commands.check_image import run
 
     raise typer.Exit(run(path, command or (), gpu, driver, env or (), output, fail_on))
 
 
-@app.command(cls=Command)
+@app.command(epilog=epilog("doctor"))
 def doctor(
     target: Annotated[
-        str | None, typer.Argument(metavar="[POD | KIND/NAME | KIND]", help="What to examine. Default: the cluster.")
+        str | None, typer.Argument(metavar="POD|KIND/NAME|KIND", help="What to examine. Default: the cluster.")
     ] = None,
     namespace: Namespace = None,
     output: Output = "text",
     kubeconfig: Kubeconfig = None,
     context: Context = None,
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="After a KIND, as in `pod train`.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="OBJECT", help="After a KIND, as in `pod train`.")] = None,
 ) -> None:
-    """Say why this cluster, node, pod or workload has no working GPU."""
+    """Say why a cluster, node or workload has no working GPU."""
     from webhook.cli.commands.doctor import run, target_of
 
     raise typer.Exit(run(target_of(target, name), namespace, output, kubeconfig, context))
 
 
-@app.command(cls=Command)
+@app.command(epilog=epilog("nodes"))
 def nodes(
-    names: Annotated[list[str] | None, typer.Argument(metavar="[NODE...]", help="Default: every GPU node.")] = None,
+    names: Annotated[list[str] | None, typer.Argument(metavar="NODE", help="Default: every GPU node.")] = None,
     test: Annotated[bool, typer.Option("--test", help="Try each free GPU now, and exit 1 on a fault.")] = False,
     release: Annotated[bool, typer.Option("--release", help="Remove our trial pods, taint and condition.")] = False,
     namespace: Annotated[
@@ -212,24 +227,21 @@ def nodes(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Show the state of each GPU node, test its GPUs, or undo healing there."""
+    """Show each GPU node's state, test its GPUs, or undo healing."""
     from webhook.cli.commands.nodes import run
 
     raise typer.Exit(run(names or (), namespace, output, kubeconfig, context, test=test, release=release))
 
 
-@app.command(cls=Command, context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+@app.command(add_help_option=False, context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def probe(context: typer.Context) -> None:
-    """Run a CUDA kernel on each GPU here, and say why if that fails.
-
-    Exits 0 if it passed or was inconclusive, 80 for the pod's fault, 81 for the node's, and 82 if it cannot tell whose.
-    """
+    """Run a CUDA kernel on each GPU here, and explain a failure."""
     from webhook.cli.commands.probe import run
 
     raise typer.Exit(run(context.args))
 
 
-@app.command(cls=Command)
+@app.command(epilog=epilog("completion"))
 def completion(
     shell: Annotated[Literal["bash", "zsh", "fish"], typer.Argument(metavar="SHELL", help="bash, zsh or fish.")],
 ) -> None:
@@ -245,12 +257,11 @@ def completion(
 def main() -> None:
     if sys.argv[1:2] in (["check"], ["mutate"]):
         gc.set_threshold(_YOUNG_OBJECTS)
-    is_plugin = Path(sys.argv[0]).name.startswith("kubectl-")
     with checked_output():
         if sys.argv[1:2] == ["__complete"]:
             _complete(sys.argv[2:], whole_words=True)
         else:
-            app(prog_name="kubectl gpu-admission" if is_plugin else "gpu-admission")
+            app(prog_name=PROGRAM)
 
 
 def complete_for_kubectl() -> None:

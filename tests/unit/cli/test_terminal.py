@@ -108,10 +108,10 @@ def test_audit_opens_with_the_worst_and_commonest_codes():
 
 
 @pytest.mark.parametrize("command", ["", *COMMANDS])
-def test_help_has_examples_and_no_type_names(command):
+def test_help_has_examples_that_can_be_copied_and_no_summary_cut_short(command):
     text = run(*command.split(), "--help").stdout
-    assert all(f"\n  {example}\n" in text for example in EXAMPLES[command].values())
-    assert not re.search(r"<\w|[{}]|\.\.\.\W?\.\.\.", text)
+    assert set(EXAMPLES[command].values()) <= {line.strip() for line in text.splitlines()}
+    assert not re.search(r"[a-z,]\.\.\.$", text, re.MULTILINE)
     assert max(map(len, text.splitlines())) <= 80
 
 
@@ -132,19 +132,17 @@ def test_each_example_is_a_valid_command_line_and_those_on_our_files_run(example
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        ("chek", 'there is no command "chek"; did you mean "check"?'),
-        ("delete", 'there is no command "delete"; the choices are audit, check, '),
-        ("check --outpt", 'there is no option --outpt; did you mean "--output"?'),
-        ("check --force", "there is no option --force; see `gpu-admission check --help`"),
-        ("check -z", "there is no option -z; see "),
-        ("check", "missing argument 'FILE...'; see "),
-        ("audit -o yaml", "'yaml' is not one of 'text', 'json'; see "),
+        ("chek", "Did you mean 'check'?"),
+        ("check --outpt", "--output"),
+        ("check --\x1b[2J", r"--\x1b[2J"),
+        ("check", "FILE"),
+        ("audit -o yaml", "'yaml' is not one of 'text', 'json'"),
         ("doctor pod/a b", 'as KIND NAME or as KIND/NAME, not "pod/a b"'),
     ],
 )
-def test_a_wrong_command_line_is_one_line(arguments, said):
+def test_a_wrong_command_line_exits_2_and_says_what_is_wrong(arguments, said):
     done = run(*arguments.split())
-    assert (done.exit_code, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert (done.exit_code, done.stdout) == (2, "")
     assert said in done.stderr
 
 

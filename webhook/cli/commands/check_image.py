@@ -2,19 +2,19 @@
 
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from webhook.cli import for_ci
-from webhook.cli.terminal import print_findings_as_json, say, say_lines
+from webhook.cli.terminal import print_findings_as_json, progress_line, say, say_lines
 from webhook.images import ImageError
 from webhook.images.environments import is_environment, sites_in
 from webhook.images.gpus import Gpu, find_gpu
-from webhook.images.image import Progress, open_image
+from webhook.images.image import open_image
 from webhook.probe.build.check import Result, check, check_sites
 from webhook.probe.build.files import Folder
-from webhook.probe.build.interpreter import NOT_FOLLOWED, Process
+from webhook.probe.build.interpreter import Process
 from webhook.probe.build.target import Target, cuda_of_driver
 from webhook.probe.causes import BUILD_FITS, BUILD_UNKNOWN
 from webhook.report.as_json import cluster_row, file_row
@@ -72,19 +72,15 @@ def _check(
             raise ImageError("it has packages for several Pythons; name one site-packages folder")
         return "Python environment", [_finding(result, path) for result in check_sites(Folder(), sites, target)]
 
-    with _progress_line() as progress, open_image(path, gpu.architecture, progress) as image:
+    with progress_line() as show, open_image(path, gpu.architecture, partial(_report_reading, show)) as image:
         settings = image.settings
         own = {name: value for name, _, value in (assignment.partition("=") for assignment in settings.env)}
         process = Process(
             command or [*settings.entrypoint, *settings.cmd], own | {**variables}, settings.workdir or "/"
         )
         results = check(image.files, process, target)
-    can_be_told = not command and any(process.command) and _is_about_the_command(results)
+    can_be_told = not command and any(process.command) and all(result.runs_another_program for result in results)
     return image.description, [_finding(result, path, _NAME_THE_PROGRAM if can_be_told else "") for result in results]
-
-
-def _is_about_the_command(results: Sequence[Result]) -> bool:
-    return all(it.cause.code == BUILD_UNKNOWN.code and NOT_FOLLOWED in it.cause.message for it in results)
 
 
 def _finding(result: Result, path: Path, fix: str = "") -> Finding:
@@ -112,22 +108,6 @@ def _variables(assignments: Sequence[str]) -> dict[str, str]:
     return {name: value for name, _, value in (assignment.partition("=") for assignment in assignments)}
 
 
-@contextmanager
-def _progress_line() -> Iterator[Progress]:
-    """One line on a terminal's standard error, rewritten as it changes and erased at the end."""
-    shown, is_terminal = "", sys.stderr.isatty()
-
-    def show(line: str) -> None:
-        nonlocal shown
-        if line != shown:
-            print(f"\r{line.ljust(len(shown))}\r", end="", file=sys.stderr, flush=True)
-            shown = line
-
-    def progress(title: str, done: int, total: int) -> None:
-        if is_terminal and total >= _LARGE:
-            show(f"reading {title}: {100 * done // total}% of {total // 10**6:,} MB")
-
-    try:
-        yield progress
-    finally:
-        show("")
+def _report_reading(show: Callable[[str], None], title: str, done: int, total: int) -> None:
+    if total >= _LARGE and sys.stderr.isatty():
+        show(f"reading {title}: {100 * done // total}% of {total // 10**6:,} MB")

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from webhook.cli.errors import complain, refuse
-from webhook.cli.terminal import say, say_lines
+from webhook.cli.terminal import progress_line, say, say_lines
 from webhook.faults.node.state import NodeGpus
 from webhook.faults.node.trials import fix_for
 from webhook.healing.manual_results import GpuResult, state_after
@@ -17,7 +17,6 @@ from webhook.kube.client.api import Api
 from webhook.policy.config import Config
 from webhook.report.node_table import STATE_STYLES
 from webhook.report.wrapping import HANG
-from webhook.text import printable
 
 _CANNOT_TELL = 3
 _STYLES = {"passed": "green", "failed": "bold red", "held": "red", "busy": "dim", "untested": "yellow"}
@@ -28,9 +27,9 @@ def run(api: Api, namespace: str, config: Config, nodes: Mapping[str, NodeGpus],
     if not nodes:
         refuse("no node has a GPU; `gpu-admission doctor` says why")
     results: dict[str, list[GpuResult]] = {name: [] for name in nodes}
-    test = GpuTest(api, namespace, config, _progress)
-    _progress(f'testing with trial pods in the namespace "{namespace}"; a sound GPU takes about half a minute')
-    with _cleaning_up(test, namespace):
+    opening = f'testing with trial pods in the namespace "{namespace}"; a sound GPU takes about half a minute'
+    say_lines([(opening,)], sys.stderr)
+    with progress_line() as show, _cleaning_up(test := GpuTest(api, namespace, config, show), namespace):
         for result in test.results(nodes):
             results[result.node].append(result)
     if output == "json":
@@ -57,10 +56,6 @@ def _cleaning_up(test: GpuTest, namespace: str) -> Iterator[None]:
             complain(f"could not delete some trials; run `kubectl -n {namespace} delete pod {' '.join(left)}`")
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-def _progress(text: str) -> None:
-    say_lines([(printable(text, 1000),)], sys.stderr)
 
 
 def _fault_code(results: Sequence[GpuResult]) -> str:

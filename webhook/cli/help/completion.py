@@ -10,10 +10,9 @@ from typing import Any
 
 from webhook.cli.help import completion_values
 from webhook.cli.help.parameters import Parameter, parameters_of
-from webhook.cli.help.usage import summary_of
 
 _OFFER_FILES, _NO_FILES = ":0", ":4"  # Cobra's ShellCompDirectiveDefault and ShellCompDirectiveNoFileComp
-_PATHS = ("F", "FILE...", "PATH", "DIR")
+_PATHS = ("F", "FILE", "PATH", "DIR")
 
 _Offers = Mapping[str, str] | None  # each with its description; None stands for the shell's own list of files
 
@@ -38,7 +37,7 @@ def answer(group: Any, words: Sequence[str], *, whole_words: bool) -> str:
 
 def _offers(group: Any, before: Sequence[str], word: str) -> _Offers:
     if not before:
-        commands = {name: summary_of(command) for name, command in group.commands.items()}
+        commands = {name: command.help.partition("\n")[0] for name, command in group.commands.items()}
         return _flags(parameters_of(group)) if word.startswith("-") else commands
     if before[0] not in group.commands:
         return {}

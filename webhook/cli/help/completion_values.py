@@ -25,12 +25,12 @@ def of(parameter: Parameter, arguments: Sequence[str], options: Mapping[str, str
             return [gpu.name.replace(" ", "-") for gpu in GPUS]
         case "--namespace":
             return _names("namespace", options)
-        case "[NODE...]":
+        case "NODE":
             return [name for name in _names("node", options) if name not in arguments]
-        case "[POD | KIND/NAME | KIND]":
+        case "POD|KIND/NAME|KIND":
             kind, slash, _ = word.partition("/")
             return [f"{kind}/{name}" for name in _names(kind, options)] if slash else [*_KINDS, *_names("pod", options)]
-        case "[NAME]" if "/" not in arguments[0]:
+        case "OBJECT" if "/" not in arguments[0]:
             return _names(arguments[0], options)
     return ()
 

@@ -1,5 +1,10 @@
 """The examples in each command's help, by purpose. Each fits 80 columns, also after `kubectl `."""
 
+import sys
+from pathlib import Path
+
+PROGRAM = "kubectl gpu-admission" if Path(sys.argv[0]).name.startswith("kubectl-") else "gpu-admission"
+
 EXAMPLES = {
     "": {
         "Check manifests before they are applied": "gpu-admission check examples/",
@@ -52,3 +57,9 @@ EXAMPLES = {
         "fish, in ~/.config/fish/config.fish": "gpu-admission completion fish | source",
     },
 }
+
+
+def epilog(command: str) -> str:
+    """The first line tells typer not to wrap the examples, so that they can be copied."""
+    lines = (f"# {purpose}\n{it.replace('gpu-admission', PROGRAM, 1)}" for purpose, it in EXAMPLES[command].items())
+    return "\n".join(["\b", "Examples:", *lines])

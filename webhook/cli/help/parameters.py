@@ -1,4 +1,4 @@
-"""A command's arguments and options in one plain form, for its help and for shell completion."""
+"""A command's arguments and options in one plain form, for shell completion."""
 
 from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
 
@@ -9,7 +9,6 @@ class Parameter(NamedTuple):
     help: str
     choices: tuple[str, ...] = ()
     repeats: bool = False
-    required: bool = False
 
 
 HELP = Parameter(("-h", "--help"), "", "Print this help.")
@@ -26,9 +25,8 @@ def parameters_of(command: Any) -> list[Parameter]:
 def _from_typer(param: Any, annotation: Any) -> Parameter:
     flags = tuple(sorted((name for name in param.opts if name.startswith("-")), key=len))
     choices = get_args(annotation) if get_origin(annotation) is Literal else ()
-    value = "" if annotation is bool else param.metavar or "|".join(choices) or "N"
-    default = f" Default: {param.default}." if value and param.default is not None else ""
-    return Parameter(flags, value, param.help + default, choices, param.multiple or param.nargs < 0, param.required)
+    value = "" if annotation is bool else param.metavar or "|".join(choices)
+    return Parameter(flags, value, param.help, choices, param.multiple or param.nargs < 0)
 
 
 def _probe_parameters() -> list[Parameter]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from webhook.probe import causes
 from webhook.probe.build.files import CannotTell, Files
 from webhook.probe.build.frameworks import READERS, package_folder
-from webhook.probe.build.interpreter import Process, Python, is_only_a_shell, python_of, python_on_path
+from webhook.probe.build.interpreter import NotPython, Process, Python, is_only_a_shell, python_of, python_on_path
 from webhook.probe.build.judge import judge
 from webhook.probe.build.sites import ImportPath, Invocation, import_path, invocation_of, with_sites
 from webhook.probe.build.target import Target
@@ -23,6 +23,7 @@ class Result(NamedTuple):
     cause: Cause
     certain: bool = False  # the torch that this Python imports can use none of the GPUs
     is_needed: bool = False  # the command is a torch program, so it cannot do without
+    runs_another_program: bool = False  # the command could not be followed to a Python
 
     @property
     def objects(self) -> bool:
@@ -39,7 +40,7 @@ def check(files: Files, process: Process, target: Target) -> list[Result]:
             try:
                 python = python_of(files, process)
             except CannotTell as reason:
-                return _guess(files, process, target, str(reason))
+                return _guess(files, process, target, reason)
             return _check_python(files, python, target, _doubt_from_variables(process, python))
         if default := python_on_path(files, process):
             return [result._replace(certain=False) for result in _check_python(files, default, target)]
@@ -56,10 +57,10 @@ def check_sites(files: Files, sites: Sequence[str], target: Target) -> list[Resu
         return [_unknown(reason)]
 
 
-def _guess(files: Files, process: Process, target: Target, reason: str) -> list[Result]:
+def _guess(files: Files, process: Process, target: Target, reason: CannotTell) -> list[Result]:
     results = check(files, process._replace(command=()), target)
     doubts = [f"{reason}; if it uses the one on PATH, {it.cause.message}" for it in results if it.objects]
-    return [_unknown(doubt) for doubt in doubts or [reason]]
+    return [_unknown(it)._replace(runs_another_program=isinstance(reason, NotPython)) for it in doubts or [str(reason)]]
 
 
 def _check_python(files: Files, python: Python, target: Target, doubt: str = "") -> list[Result]:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from webhook.probe.build.files import CannotTell, Files
 
-NOT_FOLLOWED = "which we cannot follow to a Python"
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"  # containerd's and Docker's
 _MOST_STEPS = 12
 _PYTHON = r"python(\d(\.\d+t?)?)?"
@@ -15,6 +14,10 @@ _INITS = ("tini", "tini-static", "dumb-init")
 _SHELLS = ("sh", "bash", "dash", "ash")
 _PLAIN_WORDS = r"[-\w./:=,@%+ \t]+"  # nothing that a shell would expand, quote, redirect or run next
 _ASSIGNMENT = r"[A-Za-z_]\w*=.*"
+
+
+class NotPython(CannotTell):
+    """The command runs a program that is neither Python nor a wrapper that we know."""
 
 
 class Process(NamedTuple):
@@ -50,7 +53,7 @@ def python_of(files: Files, process: Process) -> Python:
         elif name in _SHELLS and (words := _shell_words(arguments, process.environment)):
             process = _with_assignments(process, words)
         else:
-            raise CannotTell(f"the command runs {program}, {NOT_FOLLOWED}")
+            raise NotPython(f"the command runs {program}, which we cannot follow to a Python")
     raise CannotTell("the command leads to no program")
 
 
