@@ -48,14 +48,14 @@ Codes are stable: alert on them, and match them in scripts. Their wording may ch
 
 ## Findings
 
-What the [rules](../rules.md#the-rules) say about a pod. `info` marks a routine change, or a routine reason to make none.
-A deniable code can be listed in the config's `deny`.
+What the [rules](configuration.md#the-rules) say about a pod. `info` marks a routine change, or a routine reason to
+make none. A deniable code can be listed in the config's `deny`.
 
 {findings}
 
 ## The probe
 
-What [the probe](../probe.md) concludes. [`examples/job.yaml`](../../examples/job.yaml) acts on the exit codes.
+What [the probe](../design/probe.md) concludes. [`examples/job.yaml`](../../examples/job.yaml) acts on the exit codes.
 `check-image` reports the `build-` codes too, with severities and exit codes of its own.
 
 {causes}
@@ -68,14 +68,14 @@ What `doctor`, `audit` and `check` report, besides the findings and the probe's 
 
 ## Start errors
 
-The kubelet or the container runtime can refuse a GPU pod before any probe runs. These are their errors, and those of NVIDIA's
-container toolkit, libnvidia-container, device plugin and DRA driver, and of HAMi. An error that matches no row is shown as it is and
-called unknown.
+The kubelet or the container runtime can refuse a GPU pod before any probe runs. These are their errors, and those of
+NVIDIA's container toolkit, libnvidia-container, device plugin and DRA driver, and of HAMi. An error that matches no row
+is shown as it is and called unknown.
 
-- `doctor POD` gives a code for where the pod stopped, such as `pod-rejected-by-kubelet`. Its message has the cause, the code below,
-  the owner and the node's own words.
-- The Event `GpuPodCannotStart` has the same, for a pod that the webhook patched. None is written for an error that has nothing to do
-  with GPUs, or for a sandbox or DRA error, which a pod's status does not show.
+- `doctor POD` gives a code for where the pod stopped, such as `pod-rejected-by-kubelet`. Its message has the cause, the
+  code below, the owner and the node's own words.
+- The Event `GpuPodCannotStart` has the same, for a pod that the webhook patched. None is written for an error that has
+  nothing to do with GPUs, or for a sandbox or DRA error, which a pod's status does not show.
 - An error marked as a report makes the healer test the node, and counts as `allocation-refused` or `runtime-refused`.
 
 {errors}

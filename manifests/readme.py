@@ -23,7 +23,7 @@ helm test gpu-admission --namespace gpu-admission --logs
 kubectl label namespace NAME gpu-admission/mode=audit    # later: enforce
 ```
 
-In the source tree, `docs/install.md` covers the images and `docs/upgrade.md` upgrades.
+In the source tree, `docs/how-to/install.md` covers the images and upgrades.
 
 | pods | run |
 |---|---|

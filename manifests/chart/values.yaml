@@ -13,7 +13,7 @@ objectSelector: {}
 # Annotations on the MutatingWebhookConfiguration.
 mutatingWebhookAnnotations: {}
 
-# The cluster-wide config, reloaded live. docs/configuration.md has every key.
+# The cluster-wide config, reloaded live. docs/reference/configuration.md has every key.
 config:
   # The registration reads these two, so they are spelled out here.
   gpuResources: [nvidia.com/gpu, nvidia.com/gpu.shared, nvidia.com/mig-*, nvshare.com/gpu]

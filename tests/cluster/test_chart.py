@@ -166,7 +166,8 @@ def test_alerts_use_only_metrics_that_exist():
 
 
 def test_the_docs_list_every_metric():
-    assert set(re.findall(r"gpu_admission_\w+", (ROOT / "docs" / "operation.md").read_text())) == metric_names()
+    page = (ROOT / "docs" / "reference" / "commands.md").read_text()
+    assert set(re.findall(r"gpu_admission_\w+", page)) == metric_names()
 
 
 def metric_names():

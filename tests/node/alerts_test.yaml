@@ -14,6 +14,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: GPU pods cannot run, and may hold their GPUs, because the probe's container cannot start.
+              runbook: docs/how-to/runbook.md#the-probe-cannot-start
               description: kubectl get events -A --field-selector reason=GpuProbeCannotStart
       - {alertname: GpuProbeCannotStart, eval_time: 65m, exp_alerts: *cannot-start}
       - {alertname: GpuProbeCannotStart, eval_time: 70m}
@@ -32,6 +33,7 @@ tests:
           - exp_labels: {severity: warning, pod_namespace: team}
             exp_annotations:
               summary: New GPU pods in team get no probe, because the probe's container could not start there.
+              runbook: docs/how-to/runbook.md#the-probe-cannot-start
               description: kubectl get events -n team --field-selector reason=GpuProbeCannotStart
       - {alertname: GpuProbeBreakerOpen, eval_time: 15m}
       - {alertname: GpuProbeBreakerOpen, eval_time: 25m, exp_alerts: *breaker-open}
@@ -68,6 +70,7 @@ tests:
           - exp_labels: {severity: critical, pod: a}
             exp_annotations:
               summary: The registration does not trust the certificate of a, so calls to it fail.
+              runbook: docs/how-to/runbook.md#the-certificate-is-untrusted-or-expiring
 
   - name: an hourly CronJob fails five times, counted by either replica, and is then mended
     interval: 1m
@@ -84,6 +87,7 @@ tests:
           - exp_labels: {severity: warning, node: gpu-1, code: driver-init-failed}
             exp_annotations:
               summary: GPU probes keep failing on gpu-1 with driver-init-failed.
+              runbook: docs/how-to/runbook.md#pods-report-a-bad-node
               description: This is the pods' word, not yet confirmed. Test the node with `gpu-admission nodes --test gpu-1`.
       - alertname: GpuProbeFailingOnNode
         eval_time: 249m
@@ -91,6 +95,7 @@ tests:
           - exp_labels: {severity: warning, node: gpu-1, code: driver-init-failed}
             exp_annotations:
               summary: GPU probes keep failing on gpu-1 with driver-init-failed.
+              runbook: docs/how-to/runbook.md#pods-report-a-bad-node
               description: This is the pods' word, not yet confirmed. Test the node with `gpu-admission nodes --test gpu-1`.
       - {alertname: GpuProbeFailingOnNode, eval_time: 7h}
 
@@ -109,6 +114,7 @@ tests:
           - exp_labels: {severity: warning, node: gpu-1, code: driver-init-failed}
             exp_annotations:
               summary: GPU probes keep failing on gpu-1 with driver-init-failed.
+              runbook: docs/how-to/runbook.md#pods-report-a-bad-node
               description: This is the pods' word, not yet confirmed. Test the node with `gpu-admission nodes --test gpu-1`.
 
   - name: two failures on top of many old ones
@@ -135,6 +141,7 @@ tests:
           - exp_labels: {severity: info, code: stub-library}
             exp_annotations:
               summary: Pods hold GPUs while their probe keeps failing with stub-library. Fix the pods, not the node.
+              runbook: docs/how-to/runbook.md#pods-are-at-fault
               description: kubectl get events -A --field-selector reason=GpuProbeFailed
 
   - name: a Deployment's pod stays stuck through a retry, as both replicas see
@@ -152,6 +159,7 @@ tests:
           - exp_labels: {severity: warning, node: gpu-1, code: hardware-error}
             exp_annotations:
               summary: Pods hold GPUs on gpu-1 while their probe keeps failing with hardware-error.
+              runbook: docs/how-to/runbook.md#pods-report-a-bad-node
               description: This is the pods' word, not yet confirmed. Test the node with `gpu-admission nodes --test gpu-1`.
       - {alertname: GpuPodsStuckByOwnFault, eval_time: 12m}
       - {alertname: GpuPodsStuckOnNode, eval_time: 25m}
@@ -168,6 +176,7 @@ tests:
           - exp_labels: {severity: warning, node: gpu-1, code: device-revoked}
             exp_annotations:
               summary: A running pod lost its GPU on gpu-1 with device-revoked.
+              runbook: docs/how-to/runbook.md#pods-report-a-bad-node
               description: This is the pods' word, not yet confirmed. Test the node with `gpu-admission nodes --test gpu-1`.
       - {alertname: GpuLostOnNode, eval_time: 80m}
 
@@ -187,6 +196,7 @@ tests:
           - exp_labels: {severity: warning, node: gpu-1, code: hardware-error, gpu: GPU-1}
             exp_annotations:
               summary: A GPU of gpu-1 failed our own trial with hardware-error, and is held until it passes.
+              runbook: docs/how-to/runbook.md#a-gpu-is-broken
               description: "`gpu-admission nodes gpu-1` has the fix."
       - alertname: GpuNodeTainted
         eval_time: 6m
@@ -194,6 +204,7 @@ tests:
           - exp_labels: {severity: warning, node: gpu-1}
             exp_annotations:
               summary: The healer has tainted gpu-1, so none of its GPUs takes new pods.
+              runbook: docs/how-to/runbook.md#a-gpu-is-broken
               description: "`gpu-admission nodes gpu-1` has the fix."
       - alertname: GpuHealerPaused
         eval_time: 6m
@@ -201,6 +212,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: More nodes are suspect than healing.maxNodesPercent allows, so some are not being healed.
+              runbook: docs/how-to/runbook.md#the-healer-is-paused
               description: Look for a cause that they share, such as a driver upgrade, with `gpu-admission nodes`.
       - {alertname: GpuHeld, eval_time: 12m}
       - {alertname: GpuNodeTainted, eval_time: 12m}

@@ -1,4 +1,4 @@
-"""From release 0.2.0 to this checkout and back, as docs/upgrade.md has it, while GPU pods keep arriving."""
+"""From release 0.2.0 to this checkout and back, as docs/how-to/install.md has it, while GPU pods keep arriving."""
 
 import json
 import warnings
