@@ -111,12 +111,11 @@ def _their_volumes(pod: Pod, leftovers: Leftovers) -> set[str]:
     return {name for name in names if (None, "volumes", name) not in leftovers}
 
 
-def translate(pointer: str, authored: Pod, pod: Pod, positions: dict[int, dict[Hashable, int]] | None = None) -> str:
+def translate(pointer: str, authored: Pod, pod: Pod, positions: dict[int, dict[Hashable, int]]) -> str:
     """A pointer into the authored pod, as one into the pod as it came.
 
     Pass the same `positions` for every pointer of one pod, and each of its lists is indexed only once.
     """
-    positions = {} if positions is None else positions
     steps = pointer.split("/")
     original: Any = authored
     current: Any = pod

@@ -9,6 +9,8 @@ from webhook.policy.config import Probe
 def timeout_for(container: ContainerSpec, settings: Probe) -> int:
     """In seconds; 0 if there is no time. The workload keeps two thirds of the time that its author gave it to start."""
     startup, liveness = container.get("startupProbe"), container.get("livenessProbe")
+    if startup is None and liveness is None:
+        return settings.timeout_seconds
     # The liveness check begins once the startup check passes. Only a command can pass while nothing listens yet.
     checks = (startup,) if isinstance(startup, dict) and not startup.get("exec") else (startup, liveness)
     thirds = (_seconds_until_kill(check) // 3 for check in checks if isinstance(check, dict))
