@@ -4,12 +4,14 @@ import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
 import webhook
 from tests.support import nvidia
 from tests.support.needs import unavailable
+from tests.support.nvidia.own_dev import copy_probe
 from tests.support.tools import Unavailable
 from webhook.probe.inline import bundle
 
@@ -26,8 +28,23 @@ def driver(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def launcher(driver, tmp_path_factory):
-    root, found = tmp_path_factory.mktemp("kit"), bundle.find()
+def probe_source(tmp_path_factory):
+    return copy_probe(tmp_path_factory.mktemp("source"))
+
+
+@pytest.fixture(scope="session")
+def found(probe_source):
+    """The bundle of a probe that does not look at this machine's /dev."""
+    if sys.platform != "linux":
+        unavailable("the probe runs on Linux only")
+    with patch.object(bundle, "PACKAGE", probe_source / "webhook/probe"):
+        (bundle.PACKAGE / "inline/bundle.py").unlink()  # it leaves itself out by its own path, which the copy lacks
+        return bundle.find()
+
+
+@pytest.fixture(scope="session")
+def launcher(driver, found, tmp_path_factory):
+    root = tmp_path_factory.mktemp("kit")
     bundle.copy(found, root)
     bundle.build_launcher(found, root)
     return root / "launch"

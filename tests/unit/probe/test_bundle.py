@@ -1,19 +1,10 @@
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.needs import unavailable
 from webhook.probe.inline import bundle
-
-
-@pytest.fixture(scope="module")
-def found():
-    if sys.platform != "linux":
-        unavailable("the probe runs on Linux only")
-    return bundle.find()
 
 
 @pytest.fixture(scope="module")
@@ -63,8 +54,10 @@ def test_the_copy_serves_the_driver_and_borrows_nothing_from_this_machine(python
     assert [path for path in used if not Path(path).is_relative_to(python.root)] == []
 
 
-def test_what_the_probe_never_loads_is_left_out(found):
-    assert not {"ssl", "subprocess", "unittest", "webhook.probe.inline.bundle", "webhook.policy"} & set(found.modules)
+def test_what_the_probe_never_loads_is_left_out(driver):
+    assert not {"ssl", "subprocess", "unittest", "webhook.probe.inline.bundle", "webhook.policy"} & set(
+        bundle.find().modules
+    )
 
 
 def test_a_missing_library_is_named(found, monkeypatch):

@@ -142,8 +142,6 @@ def test_a_probe_that_cannot_start_stops_nothing(run, lone_launcher):
 
 
 def test_with_no_driver_and_no_device_file_the_workload_does_not_run(run, launcher):
-    if Path("/dev/nvidiactl").exists():
-        pytest.skip("this machine has a GPU")
     done, preloaded = (run(launcher, "--", "witness", LD_LIBRARY_PATH="", LD_PRELOAD=it) for it in ("", "libm.so.6"))
     assert (done.returncode, done.stdout, preloaded.returncode) == (82, "", WITNESS_EXIT)
 

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.released import RELEASES
+from tests.support.nvidia.own_dev import redirect_dev
 from tests.support.pods import container, env_of, pod
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
@@ -24,6 +25,7 @@ def released(request, driver, tmp_path_factory):
     """A folder with the release's source from git's history, and the kit that its image would hold."""
     folder = tmp_path_factory.mktemp("released")
     subprocess.run(["tar", "-x"], input=request.param.source(), cwd=folder, check=True)
+    redirect_dev(folder)
     subprocess.run([sys.executable, "-S", "-c", BUILD_KIT], cwd=folder, check=True)
     return folder
 

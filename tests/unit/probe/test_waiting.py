@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.pods import ROOT
 from tests.unit.probe.workloads import build_preload
 from webhook.probe import termination
 from webhook.probe.inline import delivery
@@ -18,7 +17,7 @@ PRELOAD = {"LD_PRELOAD": "libm.so.6"}
 
 
 @pytest.fixture(scope="module")
-def ended(driver, launcher, tmp_path_factory):
+def ended(driver, launcher, probe_source, tmp_path_factory):
     """The exit code and output of a case, by name."""
     folder = tmp_path_factory.mktemp("waiting")
     init = [sys.executable, "-S", "-m", "webhook.probe", "--timeout", str(TIMEOUT)]
@@ -49,7 +48,7 @@ def ended(driver, launcher, tmp_path_factory):
     def run(command, env):
         env = {name: str(value) for name, value in (env | {"LD_LIBRARY_PATH": driver}).items()}
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        with subprocess.Popen(command, cwd=ROOT, env=env, text=True, **streams) as process:
+        with subprocess.Popen(command, cwd=probe_source, env=env, text=True, **streams) as process:
             try:
                 output = process.communicate(timeout=PATIENCE)[0]
             finally:
