@@ -16,6 +16,7 @@ class Cause(NamedTuple):
     owner: Owner
     message: str
     fix: str
+    notes: frozenset[str] = frozenset()  # ids from notes.py, for the remarks in the message and the fix
 
     def seen(self, detail: str) -> "Cause":
         """This cause, with the evidence for it added to the message."""

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from webhook.probe.health_checks import Health
+
 # Takes fields of Evidence, and sends them to the parent process before it returns.
 Record = Callable[..., None]
 
@@ -39,22 +41,6 @@ class Nvml(NamedTuple):
     gpus: int = 0
     without_persistence: int = 0
     without_mig_instance: int = 0  # in MIG mode, with no instance that this container can see
-
-
-class Health(NamedTuple):
-    """What NVML reports of one GPU that CUDA sees. A signal that could not be read keeps its default."""
-
-    uuid: str
-    errors: tuple[int, ...] = ()  # each nvmlReturn_t of a call on this GPU that was not success
-    recovery_action: int = 0  # an nvmlDeviceGpuRecoveryAction_t
-    remap_failed: bool = False
-    remap_pending: bool = False
-    ecc_errors: int = 0  # uncorrected, since the driver loaded
-    fabric_state: int = 0  # an nvmlGpuFabricState_t
-    fabric_status: int = 0  # an nvmlReturn_t, once that state is "completed"
-    retirement_pending: bool = False
-    throttle_reasons: int = 0
-    free_memory_share: float = 0
 
 
 class Evidence(NamedTuple):

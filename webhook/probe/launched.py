@@ -18,7 +18,7 @@ def run(argv: list[str]) -> int:
         from webhook.probe.inline.watch import watch
 
         os.dup2(_LOG_FD, 1)
-        os.close(_LOG_FD)  # the watch's child lets go of its output, and knows only of the standard streams
+        os.close(_LOG_FD)  # the watch's child detaches from the standard streams only
         return watch()
     sys.stdout = os.fdopen(_LOG_FD, "w")
     # Imported here, to keep the watch's startup fast.

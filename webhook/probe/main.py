@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from webhook.probe import causes, termination, trial
+from webhook.probe import causes, notes, termination, trial
 from webhook.probe.causes import BUILD_OBJECTIONS, Cause
 from webhook.probe.collect.child import describe
 from webhook.probe.collect.gather import gather
@@ -34,7 +34,7 @@ class Inline(NamedTuple):
     full_timeout: float  # a `--timeout` below this was lowered for the container's liveness or startup probe
     keep_message: bool  # a warning must leave the termination message empty, for the kubelet to fill from the log
     on_retry: Callable[[], object]  # called each time that the driver is tried again
-    after_pass: Callable[[Cause, Evidence], Cause]  # has the last word on a pass
+    after_pass: Callable[[Cause, Evidence], Cause]  # may add to a pass, or replace it
 
 
 def main(argv: Sequence[str], inline: Inline | None = None) -> int:
@@ -61,10 +61,12 @@ def main(argv: Sequence[str], inline: Inline | None = None) -> int:
     if cause.verdict == "passed" and inline:
         with suppress(Exception):  # a bug of ours must not lose the pass
             cause = inline.after_pass(cause, evidence)
-        if cause.verdict == "passed" and not (progress.has_spoken or any(warnings.warnings(evidence, cause))):
+        if cause.verdict == "passed" and not (progress.has_logged or any(warnings.warnings(evidence, cause))):
             return 0  # the log is the workload's
     elif cause.verdict == "passed" and options.termination_log and not options.trial:
         cause = cause._replace(message=f"{cause.message}; the workload's image was not checked")
+    if cause.verdict == "passed" and cause.fix and not cause.notes:
+        cause = cause._replace(notes=frozenset({notes.ADVICE}))
     _report(trial.Outcome(cause, gpu, evidence), options, inline)
 
     fails = trial.holds_gpu(cause) if options.trial else cause.verdict == "failed"
@@ -150,7 +152,8 @@ def _json(cause: Cause, node: str, gpu: str, evidence: Evidence) -> str:
     details = {
         "node": node,
         "gpu": gpu,
-        "warnings": list(warnings.warnings(evidence, cause)),
+        "warnings": [remark.text for remark in warnings.warnings(evidence, cause)],
+        "notes": sorted(cause.notes),
         "evidence": _as_json_value(evidence),
     }
     return json.dumps(cause._asdict() | details, indent=2)

@@ -1,4 +1,4 @@
-"""What a verdict's remarks are about, as ids that a program can read. They are stored in pods, so an id never changes."""
+"""Ids for a verdict's remarks, which a program can read. They are stored in pods, so an id never changes."""
 
 OFF_THE_PATH = "off-the-path"  # the loader did not find the driver by itself
 HARDWARE = "hardware"  # a health signal that the node's admin should hear of

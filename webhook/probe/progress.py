@@ -22,7 +22,7 @@ class Progress:
 
     def __init__(self, log: TextIO | None = None, on_retry: Callable[[], object] = lambda: None) -> None:
         self.on_retry = on_retry  # called each time that the driver is tried again
-        self.has_spoken = False
+        self.has_logged = False
         self._log = log
         self._subject, self._evidence = "its own start", Evidence()
         self._start = self._since = time.monotonic()
@@ -38,8 +38,8 @@ class Progress:
         self._evidence = evidence
         if subject != self._subject:
             self._subject, self._since = subject, time.monotonic()
-        elif not self.has_spoken and time.monotonic() - self._since >= QUIET_SECONDS:
-            self.has_spoken = True
+        elif not self.has_logged and time.monotonic() - self._since >= QUIET_SECONDS:
+            self.has_logged = True
             self._say(f"gpu-admission probe: has waited {QUIET_SECONDS:g} s for {subject}")
 
     def _stop(self, *_: object) -> NoReturn:

@@ -5,6 +5,7 @@ cause: the driver did not answer in time (still in cuInit after 120 s)
 node: gpu-7
 gpu: GPU-8f6e2a1c-5b0d-4c3e-9a47-d21f0e6b7c58 at 0000:3b:00.0
 fix: look for Xid lines in the node's dmesg, ...
+notes: hardware
 bypass: annotate the pod with gpu-admission/skip: probe
 
 A container's log gets the same fields on one line, separated by " | ", since log collectors make a record of each line.
@@ -52,12 +53,13 @@ def render(cause: Cause, node: str, gpu: str = "") -> str:
         "node": _one_line(node, NODE_LIMIT),
         "gpu": "",
         "fix": _one_line(cause.fix, FIX_LIMIT),
+        "notes": " ".join(sorted(cause.notes)),
         "bypass": "annotate the pod with gpu-admission/skip: probe",
     }
     if gpu:
         fields["gpu"] = _gpus_that_fit(gpu, _MESSAGE_LIMIT - len(_lines(fields)) - len("gpu: \n"))
-        if (excess := len(_lines(fields)) - _MESSAGE_LIMIT) > 0:
-            fields["cause"] = _one_line(fields["cause"], len(fields["cause"]) - excess)
+    if (excess := len(_lines(fields)) - _MESSAGE_LIMIT) > 0:
+        fields["cause"] = _one_line(fields["cause"], len(fields["cause"]) - excess)
     return _lines(fields)
 
 
@@ -67,7 +69,7 @@ def as_log_line(message: str) -> str:
 
 
 def parse(text: str) -> Report | None:
-    """None unless the probe's headline is there. Other lines may be missing, cut short or unknown."""
+    """Returns None if the probe's headline is absent. Other lines may be missing, cut short or unknown."""
     text = text[:KUBELET_LIMIT]
     headline = re.search(HEADLINE, text)  # the kubelet puts the runtime's own message first
     if headline is None:

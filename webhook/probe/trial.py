@@ -20,7 +20,7 @@ MARKER = "/dev/shm/gpu-admission-trial-failed"
 PACE_VARIABLE = "GPU_ADMISSION_TRIAL_PACE"
 _SLOWEST_PACE = 1000
 PASSES, PAUSE_SECONDS = 3, 10.0
-# A fault can come and go, so a GPU that has failed must stay well for longer.
+# A fault can come and go, so a GPU that has failed must pass for longer.
 PASSES_AFTER_FAILURE, PAUSE_SECONDS_AFTER_FAILURE = 10, 30.0
 # After a failure, this many inconclusive runs end the container with that failure again.
 INCONCLUSIVE_LIMIT = 10
@@ -81,7 +81,7 @@ def _earlier_failure() -> Outcome | None:
     except OSError:
         return None
     if report and (cause := causes.CAUSES.get(report.code)) and holds_gpu(cause):
-        return Outcome(cause._replace(message=report.message), report.gpu, Evidence())
+        return Outcome(cause._replace(message=report.message, notes=report.notes), report.gpu, Evidence())
     # The container was killed while it wrote the marker. The GPU still failed.
     return Outcome(causes.PROBE_INTERRUPTED._replace(verdict="failed", message="its cause was lost"), "", Evidence())
 

@@ -2,11 +2,14 @@
 
 import errno
 import signal
+import struct
+from types import SimpleNamespace
 
 import pytest
 
 from webhook.probe.causes import CAUSES
-from webhook.probe.evidence import Device, Evidence, Failure, Health, Identity, Nvml
+from webhook.probe.evidence import Device, Evidence, Failure, Identity, Nvml
+from webhook.probe.health_checks import CHECKS, Health
 from webhook.probe.judge.diagnosis import BY_ERRNO, BY_RESULT, CRASHES, JIT_RESULTS, diagnose
 
 LOADED = Evidence(library="libcuda.so.1", finished=True)
@@ -18,10 +21,19 @@ def failing(result, call="cuInit", **evidence):
     return LOADED._replace(**{"failure": Failure(call, result), "device_files": OPENS, **evidence})
 
 
-def unhealthy(**signals):
-    return LOADED._replace(
-        devices=(Device(0),), cuda_identities=(Identity("GPU-a"),), health=(Health("GPU-a", **signals),)
-    )
+def answering(**answers):
+    """The evidence from one GPU whose NVML gives these outputs, by call, and zeros for any other call."""
+
+    def ask(call, *layouts, **_):
+        layout = "".join(layouts)
+        return answers.get(call) or struct.unpack(layout, bytes(struct.calcsize(layout)))
+
+    fields = {}
+    gpu = SimpleNamespace(ask=ask, field=lambda number: answers.get(f"field_{number}", 0), record=fields.update)
+    for read, _ in CHECKS:
+        read(gpu)
+    health = Health("GPU-a", **fields)
+    return LOADED._replace(devices=(Device(0),), cuda_identities=(Identity("GPU-a"),), health=(health,))
 
 
 # These repeat the probe's tables on purpose. Each test runs over both copies, so an entry that is added to,
@@ -52,9 +64,9 @@ EVIDENCE = {
     "gpu-ready": LOADED._replace(devices=(Device(0),)),
     "wrong-result": LOADED._replace(devices=(Device(0, wrong_values=1),)),
     "kernel-fault": failing(700, "cuCtxSynchronize"),
-    "row-remap-failed": unhealthy(remap_failed=True),
-    "gpu-needs-reset": unhealthy(recovery_action=1),
-    "fabric-error": unhealthy(fabric_state=3, fabric_status=999)._replace(is_trial=True),
+    "row-remap-failed": answering(nvmlDeviceGetRemappedRows=(0, 0, 0, 1)),
+    "gpu-needs-reset": answering(field_230=1),
+    "fabric-error": answering(nvmlDeviceGetGpuFabricInfo=(999, 3))._replace(is_trial=True),
     "gpu-not-assigned": NO_LIBRARY,
     "driver-not-injected": NO_LIBRARY._replace(environment=(("NVIDIA_VISIBLE_DEVICES", "GPU-1"),)),
     "driver-libraries-missing": NO_LIBRARY._replace(device_files=OPENS),

@@ -4,15 +4,13 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.support.pods import ROOT
-from webhook.probe.collect.container import KERNEL_MODULE
 
 # Not by the probe's own verdict, or a broken probe would skip its test. CI has no GPU, so it skips there too.
-HAS_GPU = any(Path(KERNEL_MODULE).glob("gpus/*")) or any(Path("/dev").glob("nvidia[0-9]*")) or Path("/dev/dxg").exists()
+HAS_GPU = "GPU 0" in subprocess.getoutput("nvidia-smi --list-gpus")
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not HAS_GPU, reason="NOT TESTED: this machine has no NVIDIA GPU")]
 
 FILL_MEMORY = """
@@ -97,7 +95,7 @@ def test_a_gpu_that_is_listed_and_absent_only_warns():
 
 def test_the_watch_finds_every_gpu_present():
     script = "from webhook.probe.collect import nvml; from webhook.probe.inline import watch; "
-    script += "print(watch.watch(), *nvml.roll_call(nvml.load()))"
+    script += "print(watch.watch(), *nvml.present_gpus(nvml.load()))"
     said = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
     assert (said.split()[0], said.split()[-1]) == ("0", "False")
     assert all(uuid in said for uuid in smi("name"))

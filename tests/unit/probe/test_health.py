@@ -1,15 +1,16 @@
 """The GPU's health signals, through ctypes into C: which fail a pod, which warn, and which must do neither."""
 
-import ctypes
 import errno
+import struct
 
 import pytest
 
 from tests.support.nvidia import identity
 from webhook.probe import trial
 from webhook.probe.collect import container as surroundings
-from webhook.probe.collect import nvml
-from webhook.probe.evidence import Device, Evidence, Failure, Health, Identity
+from webhook.probe.collect import nvml_health
+from webhook.probe.evidence import Device, Evidence, Failure, Identity
+from webhook.probe.health_checks import FABRIC_INFO, Health
 from webhook.probe.judge import warnings
 from webhook.probe.judge.diagnosis import diagnose
 
@@ -34,7 +35,7 @@ def seen(failure=None, health=None, model="", variables=None, **evidence):
 
 
 def test_the_structures_are_as_large_as_the_headers():
-    assert (ctypes.sizeof(nvml.FieldValue), ctypes.sizeof(nvml.FabricInfo)) == (40, 28)  # nvml.c asserts the same
+    assert (struct.calcsize(nvml_health.FIELD_VALUE), struct.calcsize(FABRIC_INFO)) == (40, 28)  # as nvml.c asserts
 
 
 @pytest.mark.parametrize(

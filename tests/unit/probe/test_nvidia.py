@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import re
 import subprocess
 from pathlib import Path
 
@@ -9,9 +10,12 @@ import pytest
 
 from tests.support import nvidia
 from tests.support.needs import unavailable
+from tests.support.pods import ROOT
 from tests.support.tools import Unavailable
-from webhook.probe.collect import container, cuda, kernel, nvml
+from webhook.probe.collect import container, cuda, kernel
 
+SOURCE = "".join(path.read_text() for path in (ROOT / "webhook/probe").rglob("*.py"))
+NVML_CALLS = re.findall(r'"(nvml[A-Z]\w+)"', SOURCE)
 ARCHITECTURES = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
 
 
@@ -56,12 +60,13 @@ def test_the_real_nvml_stub_is_heard_and_fails_no_working_gpu(probe, driver, tmp
     [
         (lambda: nvidia.real_driver() / "libcuda.so.1", cuda.SIGNATURES),
         (nvidia.stub_library, cuda.SIGNATURES),
-        (nvidia.nvml_stub_library, nvml.SIGNATURES),
+        (nvidia.nvml_stub_library, NVML_CALLS),
     ],
     ids=["driver", "stub", "nvml"],
 )
 def test_nvidia_exports_every_symbol_that_the_probe_names(library, symbols):
     loaded = ctypes.CDLL(str(fetched(library)))
+    assert symbols
     assert [name for name in symbols if not hasattr(loaded, name)] == []
 
 

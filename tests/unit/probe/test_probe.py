@@ -203,7 +203,7 @@ def test_a_chatty_driver_does_not_spoil_the_json(probe):
 def test_the_termination_message_tells_every_verdict(probe, tmp_path, fault):
     result = probe("--termination-log", tmp_path / "log", STAND_IN_FAULT=fault, NODE_NAME="gpu-7")
     report = termination.parse((tmp_path / "log").read_text())
-    assert report == (result.verdict, result.code, result.owner, result.message, result.fix, "gpu-7", result.gpu)
+    assert report[:7] == (result.verdict, result.code, result.owner, result.message, result.fix, "gpu-7", result.gpu)
 
 
 def test_nowhere_to_report_does_not_change_the_verdict(start_probe):

@@ -3,9 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.nvidia import identity
+from webhook.probe import notes
 from webhook.probe.causes import CAUSES, DRIVER_HUNG
 from webhook.probe.termination import as_log_line, parse, parse_log, render
 
+EVERY_NOTE = notes.WARNINGS | {notes.NO_GRAPHICS}
 every_cause = pytest.mark.parametrize("cause", CAUSES.values(), ids=CAUSES)
 
 
@@ -18,13 +20,15 @@ def test_a_message_reads_back_whole(cause):
 
 @every_cause
 def test_the_longest_message_is_under_one_kibibyte(cause):
-    assert len(render(cause.seen("é" * 5000), "n" * 5000).encode()) < 1024
+    text = render(cause.seen("é" * 5000)._replace(fix="f" * 5000, notes=EVERY_NOTE), "n" * 5000)
+    assert len(text.encode()) < 1024
+    assert parse(text).notes == EVERY_NOTE
 
 
 @every_cause
 @pytest.mark.parametrize("count", [1, 16])
 def test_the_longest_message_still_names_a_gpu_whole(cause, count):
-    text = render(cause.seen("é" * 5000), "n" * 5000, ", ".join(map(identity, range(count))))
+    text = render(cause.seen("é" * 5000)._replace(notes=EVERY_NOTE), "n" * 5000, ", ".join(map(identity, range(count))))
     assert len(text.encode()) < 1024
     *named, last = parse(text).gpu.split(", ")
     assert named == [identity(number) for number in range(len(named))]
@@ -62,7 +66,7 @@ def test_a_reworked_message_reads_the_same(mangle):
 
 def test_the_headline_alone_is_enough():
     headline = render(DRIVER_HUNG, "gpu-7").splitlines()[0]
-    assert parse(headline) == ("failed", "driver-hung", "node", "", "", "", "")
+    assert parse(headline) == ("failed", "driver-hung", "node", "", "", "", "", frozenset())
 
 
 @pytest.mark.parametrize("text", ["", "OOMKilled", "gpu-admission probe: verdict=great code=x owner=node"])

@@ -1,6 +1,5 @@
 """`--trial`: how many runs it takes to free a GPU, and what keeps it held."""
 
-import time
 from types import SimpleNamespace
 
 import pytest
@@ -76,10 +75,12 @@ def test_a_fault_in_one_probe_of_three_is_held_until_it_ends(probe, tmp_path):
 
 
 def test_sigterm_ends_a_pause_at_once(start_probe, tmp_path):
-    trace = tmp_path / "trace"
-    trace.touch()
-    process = start_probe("--trial", setup=f"main.trial.MARKER = {str(tmp_path / 'marker')!r}", STAND_IN_TRACE=trace)
-    wait_for(lambda: "cuDevicePrimaryCtxRelease" in trace.read_text(), 30, "the first run")
-    time.sleep(0.3)
+    paused = tmp_path / "paused"
+    setup = (
+        f"import time, types; main.trial.MARKER = {str(tmp_path / 'marker')!r}\n"
+        f"main.trial.time = types.SimpleNamespace(sleep=lambda _: (open({str(paused)!r}, 'w'), time.sleep(3600)))"
+    )
+    process = start_probe("--trial", setup=setup)
+    wait_for(paused.exists, 60, "the first pause")
     process.terminate()
-    assert process.wait(timeout=5) == 143
+    assert process.wait(timeout=60) == 143

@@ -47,11 +47,11 @@ def test_a_lost_gpu_fails_the_watch(watch, env):
 @pytest.mark.parametrize(
     "fault", ["", "nvmlInit_v2:15", "nvmlInit_v2:crash", "nvmlDeviceGetUUID:999", "nvmlDeviceGetPerformanceState:hang"]
 )
-def test_nothing_else_that_befalls_nvml_does(watch, fault):
+def test_no_other_trouble_in_nvml_fails_the_watch(watch, fault):
     assert watch({"STAND_IN_NVML_FAULT": fault}, seconds=0.3 if "hang" in fault else 30) == (0, "")
 
 
-def test_nor_does_having_no_nvml(watch):
+def test_the_watch_passes_without_nvml(watch):
     assert watch({"LD_LIBRARY_PATH": ""}) == (0, "")
 
 

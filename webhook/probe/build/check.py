@@ -59,7 +59,7 @@ def check_sites(files: Files, sites: Sequence[str], target: Target) -> list[Resu
 
 def _guess(files: Files, process: Process, target: Target, reason: CannotTell) -> list[Result]:
     results = check(files, process._replace(command=()), target)
-    doubts = [f"{reason}; if it uses the one on PATH, {it.cause.message}" for it in results if it.objects]
+    doubts = [f"{reason}; if it uses the one on PATH, {found.cause.message}" for found in results if found.objects]
     return [_unknown(it)._replace(runs_another_program=isinstance(reason, NotPython)) for it in doubts or [str(reason)]]
 
 
@@ -119,7 +119,7 @@ def _used_instead(files: Files, path: ImportPath, invocation: Invocation, name: 
     fitting = (other for other, cause in judged.items() if cause.verdict == "passed")
     others = [other for other in fitting if {other, name} != {"torch", "vllm"}]  # vLLM needs both
     if judged[name].code == causes.BUILD_WITHOUT_CUDA.code:
-        others += (it for it in _OTHER_CUDA_USERS if any(files.is_folder(f"{folder}/{it}") for folder in path.folders))
+        others += (user for user in _OTHER_CUDA_USERS for site in path.folders if files.is_folder(f"{site}/{user}"))
     source = (
         files.text(invocation.script) if invocation.script and files.is_file(invocation.script) else invocation.code
     )
@@ -130,8 +130,8 @@ def _used_instead(files: Files, path: ImportPath, invocation: Invocation, name: 
 def _spare_driver(files: Files, target: Target) -> str:
     """A cuda-compat library is a newer driver, which a command can still put on its library path."""
     for toolkit in files.names("/usr/local"):
-        for folder in (f"/usr/local/{toolkit}/{it}" for it in ("compat", "compat/lib.real") if "cuda" in toolkit):
-            libraries = {files.real(f"{folder}/{it}") for it in files.names(folder) if it.startswith("libcuda.so")}
+        for folder in (f"/usr/local/{toolkit}/{name}" for name in ("compat", "compat/lib.real") if "cuda" in toolkit):
+            libraries = {files.real(f"{folder}/{lib}") for lib in files.names(folder) if lib.startswith("libcuda.so")}
             if libraries and target.loaded not in libraries:
                 return f"the image has a driver of its own in {folder}"
     return ""

@@ -64,7 +64,7 @@ class Files(ABC):
         return stat.S_ISDIR(self.mode(path))
 
     def names(self, folder: str) -> list[str]:
-        """Sorted, and empty if there is no such folder."""
+        """The folder's sorted names, or none if there is no such folder."""
         return sorted(self.names_at(self.real(folder) or folder)) if self.is_folder(folder) else []
 
     def open(self, file: str) -> BinaryIO:

@@ -47,7 +47,7 @@ def _torch(files: Files, package: str, _: Sequence[str]) -> Build:
 def _vllm(files: Files, package: str, _: Sequence[str]) -> Build:
     version = f"{package}/_version.py"
     name = _named("vllm", files.text(version) if files.is_file(version) else "")
-    if not (libraries := [it for it in files.names(package) if re.fullmatch(r"_C([._].*)?\.so", it)]):
+    if not (libraries := [name for name in files.names(package) if re.fullmatch(r"_C([._].*)?\.so", name)]):
         raise CannotTell("it has no compiled extension")
     library = f"{package}/{libraries[0]}"
     # FlashAttention 2 has machine code for sm_80 alone, so on later GPUs the driver must compile its PTX.
@@ -57,7 +57,7 @@ def _vllm(files: Files, package: str, _: Sequence[str]) -> Build:
 
 
 def _jax(files: Files, _: str, folders: Sequence[str]) -> Build:
-    plugins = [name for it in folders for name in files.names(f"{it}/jax_plugins")]  # a namespace package
+    plugins = [name for site in folders for name in files.names(f"{site}/jax_plugins")]  # a namespace package
     if majors := [int(found[1]) for name in plugins if (found := re.fullmatch(r"xla_cuda(\d\d)", name))]:
         # XLA compiles its kernels as it runs, for any GPU that its CUDA knows.
         return Build("jax", cuda_major=min(majors), stated=frozenset({Code(PTX, _OLDEST_GPU.get(min(majors), 0))}))
@@ -92,7 +92,7 @@ def _onnxruntime(files: Files, package: str, _: Sequence[str]) -> Build | None:
     return Build(_named("onnxruntime", source), True, _major(_assigned(source, "cuda_version")), library)
 
 
-# By import name. Each takes the package's folder and the whole import path, and returns None for one to pass over.
+# By import name. Each takes the package's folder and the whole import path, and returns None for one to skip.
 READERS: dict[str, Callable[[Files, str, Sequence[str]], Build | None]] = {
     "torch": _torch,
     "vllm": _vllm,

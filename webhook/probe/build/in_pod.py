@@ -22,7 +22,7 @@ class _Answer(NamedTuple):
 
 
 def with_build_check(passed: Cause, evidence: Evidence, *, command: Sequence[str], setting: str) -> Cause:
-    """The objection to the build, or else the pass with a word on the build. `setting` is `probe.build`."""
+    """The objection to the build, or else the pass with a remark on the build. `setting` is `probe.build`."""
     capabilities = tuple(sorted({device.capability for device in evidence.devices}))
     if setting == "none" or not all(capabilities):
         return passed._replace(message=f"{passed.message}; the workload's CUDA build was not checked")
@@ -30,7 +30,7 @@ def with_build_check(passed: Cause, evidence: Evidence, *, command: Sequence[str
     answer, _ = in_child(step, _Answer(), time.monotonic() + _SECONDS)
     cause = answer.cause or causes.BUILD_UNKNOWN.seen(answer.probe_error or "the check did not finish")
     if cause.code in causes.BUILD_OBJECTIONS:
-        return cause._replace(message="; ".join([cause.message, *warnings.warnings(evidence, passed)]))
+        return warnings.added_to(cause, warnings.warnings(evidence, passed))
     return passed._replace(message=f"{passed.message}; {cause.message}")
 
 
@@ -45,6 +45,6 @@ def _check(
 
     process = Process(command, dict(os.environ), os.getcwd())  # noqa: PTH109 - pathlib is slow to import
     results = check(Folder(), process, Target(capabilities, evidence.cuda_version, evidence.library_path))
-    worst = max(results, key=lambda it: (it.certain, it.objects, it.cause.verdict == "passed"))
+    worst = max(results, key=lambda result: (result.certain, result.objects, result.cause.verdict == "passed"))
     fails = worst.certain and (setting == "fail" or (setting == "auto" and worst.is_needed))
     record(cause=worst.cause if fails else worst.cause._replace(verdict="inconclusive"))

@@ -74,14 +74,14 @@ def with_sites(files: Files, sites: Iterable[str], first: Sequence[str] = ()) ->
                     elif line.strip() and not line.startswith("#"):
                         folders.append(posixpath.join(site, line.rstrip()))
     folders = list(filter(files.is_folder, dict.fromkeys(folders)))
-    runs_code += (file for it in folders for name in _START_UP_MODULES if files.is_file(file := f"{it}/{name}"))
+    runs_code += (file for site in folders for name in _START_UP_MODULES if files.is_file(file := f"{site}/{name}"))
     return ImportPath(folders, f"{runs_code[0]} runs code as Python starts" if runs_code else "")
 
 
 def _sites(files: Files, python: Python, wants_user_site: bool) -> Iterator[str]:
     real, folder = files.real(python.executable) or "", posixpath.dirname(python.executable)
     prefix = posixpath.dirname(posixpath.dirname(real))
-    venv = next((it for it in (folder, f"{folder}/..") if files.is_file(f"{it}/pyvenv.cfg")), None)
+    venv = next((root for root in (folder, f"{folder}/..") if files.is_file(f"{root}/pyvenv.cfg")), None)
     version = _version(files, real, f"{folder}/.." if venv else prefix)
     if venv:
         yield from _sites_below(files.real(f"{folder}/..") or "", version)

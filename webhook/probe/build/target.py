@@ -25,7 +25,7 @@ class Target(NamedTuple):
 
 
 def cuda_of_driver(major: int) -> int:
-    """0 for a driver outside the range that we know."""
+    """Returns 0 for a driver outside the range that we know."""
     if major in _JETSON_DRIVERS:
         return _JETSON_DRIVERS[major]
     known = [cuda for cuda, first in _FIRST_DRIVER.items() if first <= major]

@@ -24,7 +24,7 @@ _Report = TypeVar("_Report", bound=Any)
 
 
 class Timeout(NamedTuple):
-    """How a child that missed its deadline had fared with the CPU. Both are 0 if the kernel does not say."""
+    """The CPU use of a child that missed its deadline. Both are 0 if the kernel does not say."""
 
     cpu_seconds: float = 0
     cpu_wait_share: float = 0  # of its life, in which it was ready to run and had no CPU

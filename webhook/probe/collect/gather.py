@@ -7,12 +7,13 @@ from functools import partial
 from webhook.probe.collect import container
 from webhook.probe.collect.child import in_child
 from webhook.probe.evidence import Evidence, Record
+from webhook.probe.health_checks import FABRIC_IN_PROGRESS
 from webhook.probe.judge import nvml_signals
 from webhook.probe.progress import Progress
 
 _NOT_INITIALIZED, _SYSTEM_NOT_READY = 3, 802
 # These are transient while a node boots, so they are retried.
-PASSING_RESULTS = (_NOT_INITIALIZED, _SYSTEM_NOT_READY)
+_TRANSIENT_RESULTS = (_NOT_INITIALIZED, _SYSTEM_NOT_READY)
 RETRY_SECONDS = 10.0  # for _NOT_INITIALIZED; _SYSTEM_NOT_READY is retried for the whole timeout
 RETRY_PAUSE_SECONDS = 0.5
 # The limit on one try under MPS or a preloaded library, where a call can wait minutes for its turn on the GPU.
@@ -23,7 +24,7 @@ EXPLAIN_SECONDS = 5.0
 
 
 def gather(timeout: float, known: Evidence, progress: Progress, *, inline: bool = False) -> Evidence:
-    """`known`: what the launcher and the command line have told us."""
+    """`known` holds the evidence that came from the launcher and the command line."""
     known = _with_surroundings(known)
     if _must_avoid_mps(known, inline):
         return known._replace(skipped_for_mps=True)
@@ -37,21 +38,14 @@ def gather(timeout: float, known: Evidence, progress: Progress, *, inline: bool 
     # In a separate child, so that a hang or crash in NVML cannot change the CUDA results.
     explain = partial(_explain, evidence)
     seen, _ = in_child(explain, evidence, min(deadline, time.monotonic() + EXPLAIN_SECONDS))
-    evidence = evidence._replace(
-        kernel_module=seen.kernel_module,
-        nvml=seen.nvml,
-        capabilities=seen.capabilities,
-        nvml_identities=seen.nvml_identities,
-        health=seen.health,
-        gpu_files=seen.gpu_files,
-    )
+    evidence = seen._replace(exit_code=evidence.exit_code, probe_error=evidence.probe_error)  # as the CUDA child ended
     if inline:  # CUDA works, and the container's own liveness probe is already counting
         end = min(end, time.monotonic() + RETRY_SECONDS)
     return _wait_for_fabric(evidence, end, progress)
 
 
 def _wait_for_fabric(evidence: Evidence, end: float, progress: Progress) -> Evidence:
-    """Read the GPUs' health again while one is joining its NVLink fabric, until time runs out or NVML falters."""
+    """Read the GPUs' health again while one is joining its NVLink fabric, until time runs out or NVML fails."""
     while _awaits_fabric(evidence) and time.monotonic() + RETRY_PAUSE_SECONDS < end:
         progress.on_retry()
         progress.waits_for("a GPU to join its NVLink fabric", evidence)
@@ -65,9 +59,10 @@ def _wait_for_fabric(evidence: Evidence, end: float, progress: Progress) -> Evid
 
 
 def _awaits_fabric(evidence: Evidence) -> bool:
-    """Not if the probe has found anything else, which waiting would only delay."""
-    is_sound = not _results(evidence) and not any(any(nvml_signals.faults(it, evidence)) for it in evidence.health)
-    return is_sound and any(map(nvml_signals.is_joining_fabric, evidence.health))
+    """Whether a GPU is still joining its fabric. After any fault it is false, since waiting would delay the verdict."""
+    has_fault = any(symptom.fault for health in evidence.health for symptom in nvml_signals.symptoms(health, evidence))
+    is_joining = any(health.fabric_state == FABRIC_IN_PROGRESS for health in evidence.health)
+    return is_joining and not (has_fault or _results(evidence))
 
 
 def _with_surroundings(known: Evidence) -> Evidence:
@@ -119,7 +114,7 @@ def _exercise_with_retries(known: Evidence, timeout: float, progress: Progress) 
         results = _results(evidence)
         if _SYSTEM_NOT_READY in results:  # Fabric Manager can take most of a minute after a boot
             last_try = end
-        elif results.intersection(PASSING_RESULTS):
+        elif results.intersection(_TRANSIENT_RESULTS):
             # Leave half of the time for the last try, or a slow start would hit the deadline and look like a hang.
             first_seen = first_seen or start
             last_try = first_seen + min(RETRY_SECONDS, (end - first_seen) / 2)

@@ -2,22 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from ctypes import (
-    CDLL,
-    POINTER,
-    Structure,
-    Union,
-    byref,
-    c_char,
-    c_char_p,
-    c_int,
-    c_longlong,
-    c_ubyte,
-    c_uint,
-    c_ulonglong,
-    c_void_p,
-    create_string_buffer,
-)
+from ctypes import CDLL, Structure, byref, c_char, c_int, c_uint, c_void_p, create_string_buffer
 
 from webhook.probe.evidence import Identity, Nvml
 
@@ -32,60 +17,7 @@ class _PciInfo(Structure):
     )
 
 
-class _Value(Union):
-    """nvmlValue_t: the member that we read, and the widest."""
-
-    _fields_ = (("uiVal", c_uint), ("ullVal", c_ulonglong))
-
-
-class FieldValue(Structure):
-    """nvmlFieldValue_t."""
-
-    _fields_ = (
-        ("fieldId", c_uint),
-        ("scopeId", c_uint),
-        ("timestamp", c_longlong),
-        ("latencyUsec", c_longlong),
-        ("valueType", c_int),
-        ("nvmlReturn", c_int),
-        ("value", _Value),
-    )
-
-
-class FabricInfo(Structure):
-    """nvmlGpuFabricInfo_t."""
-
-    _fields_ = (("clusterUuid", c_ubyte * 16), ("status", c_int), ("cliqueId", c_uint), ("state", c_ubyte))
-
-
-class Memory(Structure):
-    """nvmlMemory_t."""
-
-    _fields_ = (("total", c_ulonglong), ("free", c_ulonglong), ("used", c_ulonglong))
-
-
 LIBRARIES = ("libnvidia-ml.so.1", "/usr/local/nvidia/lib64/libnvidia-ml.so.1")
-SIGNATURES: dict[str, list[type]] = {
-    "nvmlInit_v2": [],
-    "nvmlSystemGetDriverVersion": [c_char_p, c_uint],
-    "nvmlDeviceGetCount_v2": [POINTER(c_uint)],
-    "nvmlDeviceGetHandleByIndex_v2": [c_uint, POINTER(c_void_p)],
-    "nvmlDeviceGetUUID": [c_void_p, c_char_p, c_uint],
-    "nvmlDeviceGetPciInfo_v3": [c_void_p, POINTER(_PciInfo)],
-    "nvmlDeviceGetPersistenceMode": [c_void_p, POINTER(c_int)],
-    "nvmlDeviceGetMigMode": [c_void_p, POINTER(c_uint), POINTER(c_uint)],
-    "nvmlDeviceGetMaxMigDeviceCount": [c_void_p, POINTER(c_uint)],
-    "nvmlDeviceGetMigDeviceHandleByIndex": [c_void_p, c_uint, POINTER(c_void_p)],
-    "nvmlDeviceGetPerformanceState": [c_void_p, POINTER(c_int)],
-    "nvmlDeviceGetFieldValues": [c_void_p, c_int, POINTER(FieldValue)],
-    "nvmlDeviceGetRemappedRows": [c_void_p, *[POINTER(c_uint)] * 4],
-    "nvmlDeviceGetTotalEccErrors": [c_void_p, c_int, c_int, POINTER(c_ulonglong)],
-    "nvmlDeviceGetMemoryInfo": [c_void_p, POINTER(Memory)],
-    "nvmlDeviceGetRetiredPagesPendingStatus": [c_void_p, POINTER(c_int)],
-    # CUDA 13 deprecates these two, but older drivers lack their successors.
-    "nvmlDeviceGetGpuFabricInfo": [c_void_p, POINTER(FabricInfo)],
-    "nvmlDeviceGetCurrentClocksThrottleReasons": [c_void_p, POINTER(c_ulonglong)],
-}
 FUNCTION_NOT_FOUND, _GPU_IS_LOST = 13, 15  # from nvml.h
 
 
@@ -97,7 +29,7 @@ def load() -> CDLL | None:
 
 
 class Session:
-    """Calls NVML by name, says whether that succeeded, and keeps the errors."""
+    """Calls NVML by name, says whether that succeeded, and keeps the errors. A Python int is passed as a C int."""
 
     def __init__(self, library: CDLL) -> None:
         self._library = library
@@ -106,7 +38,6 @@ class Session:
     def __call__(self, call: str, *arguments: object) -> bool:
         result = FUNCTION_NOT_FOUND
         if function := getattr(self._library, call, None):  # drivers before MIG lack some
-            function.argtypes = SIGNATURES[call]
             result = function(*arguments)
         return self.check(result)
 
@@ -145,7 +76,7 @@ def identities(library: CDLL, count: int) -> tuple[Identity, ...]:
 
 
 def count_gpus(library: CDLL) -> int:
-    """This starts NVML, which may be started more than once."""
+    """This initialises NVML, which is safe to do more than once."""
     nvml, count = Session(library), c_uint()
     return count.value if nvml("nvmlInit_v2") and nvml("nvmlDeviceGetCount_v2", byref(count)) else 0
 
@@ -158,12 +89,14 @@ def handles(nvml: Session, count: int) -> Iterator[tuple[c_void_p, str]]:
             yield gpu, uuid.value.decode(errors="replace")
 
 
-def roll_call(library: CDLL) -> tuple[set[str], bool]:
+def present_gpus(library: CDLL) -> tuple[set[str], bool]:
     """The UUIDs of the GPUs that are still there, and whether NVML calls any GPU lost."""
     listing, present, is_any_lost = Session(library), set(), False
     for gpu, uuid in handles(listing, count_gpus(library)):
         nvml = Session(library)
-        nvml("nvmlDeviceGetPerformanceState", gpu, byref(c_int()))  # unlike a UUID, this cannot be remembered
+        nvml(
+            "nvmlDeviceGetPerformanceState", gpu, byref(c_int())
+        )  # unlike a UUID, NVML cannot answer this from a cache
         if _GPU_IS_LOST in nvml.errors:
             is_any_lost = True
         else:

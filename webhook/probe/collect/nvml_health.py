@@ -1,63 +1,58 @@
 """Read each GPU's health from NVML, with calls that an unprivileged container may make. Run this in a child process."""
 
-from collections.abc import Collection, Iterator
-from ctypes import CDLL, byref, c_int, c_uint, c_ulonglong, c_void_p
+import struct
+from collections.abc import Callable, Collection
+from ctypes import CDLL, c_void_p, create_string_buffer
 from typing import Any
 
-from webhook.probe.collect.nvml import FabricInfo, FieldValue, Memory, Session, count_gpus, handles
-from webhook.probe.evidence import Health, Record
+from webhook.probe.collect.nvml import Session, count_gpus, handles
+from webhook.probe.evidence import Record
+from webhook.probe.health_checks import CHECKS, Health
 
-# From nvml.h.
-_RECOVERY_ACTION_FIELD = 230
-_UNCORRECTED, _VOLATILE = 1, 0  # a volatile count starts again when the driver loads
+FIELD_VALUE = "I 24x i I 4x"  # the id, the nvmlReturn_t and the value in an nvmlFieldValue_t
 
 
 def read(library: CDLL, uuids: Collection[str], record: Record) -> None:
-    """Record the health of the GPUs with these UUIDs, after every call, since the next may never return.
+    """Record the health of the GPUs with these UUIDs.
 
     NVML can list GPUs that CUDA does not see, and in another order. It is not asked for a handle by UUID, since that
     call fails when any GPU on the node is lost.
     """
     found: dict[str, Health] = {}
+
+    def store(health: Health) -> None:
+        found[health.uuid] = health
+        record(health=tuple(found.values()))
+
     listing, count = Session(library), count_gpus(library)
-    for gpu, uuid in handles(listing, count):
+    for handle, uuid in handles(listing, count):
         if uuid in uuids:
-            nvml, health = Session(library), Health(uuid)
-            for fields in _readings(nvml, gpu):
-                found[uuid] = health = health._replace(errors=tuple(sorted(nvml.errors)), **fields)
-                record(health=tuple(found.values()))
+            gpu = _Gpu(Session(library), handle, Health(uuid), store)
+            for read_signal, _ in CHECKS:
+                read_signal(gpu)
     # A broken GPU may not even give its UUID. It is one of these only if NVML lists no others.
     if listing.errors and count == len(uuids):
         unnamed = (Health(uuid, tuple(sorted(listing.errors))) for uuid in sorted(uuids) if uuid not in found)
         record(health=(*found.values(), *unnamed))
 
 
-def _readings(nvml: Session, gpu: c_void_p) -> Iterator[dict[str, Any]]:
-    """The fields of Health that each call fills in: none if it fails. Those that can fail a pod come first."""
-    field = FieldValue(fieldId=_RECOVERY_ACTION_FIELD)
-    answered = nvml("nvmlDeviceGetFieldValues", gpu, 1, byref(field)) and nvml.check(field.nvmlReturn)
-    yield {"recovery_action": field.value.uiVal} if answered else {}
+class _Gpu:
+    """Implements `health_checks.Gpu`."""
 
-    corrected, uncorrected, pending, failed = c_uint(), c_uint(), c_uint(), c_uint()
-    answered = nvml("nvmlDeviceGetRemappedRows", gpu, *map(byref, (corrected, uncorrected, pending, failed)))
-    yield {"remap_pending": bool(pending), "remap_failed": bool(failed)} if answered else {}
+    def __init__(self, nvml: Session, handle: c_void_p, health: Health, store: Callable[[Health], None]) -> None:
+        self._nvml, self._handle, self._health, self._store = nvml, handle, health, store
 
-    count = c_ulonglong()
-    answered = nvml("nvmlDeviceGetTotalEccErrors", gpu, _UNCORRECTED, _VOLATILE, byref(count))
-    yield {"ecc_errors": count.value} if answered else {}
+    def ask(self, call: str, *layouts: str, inputs: tuple[int, ...] = ()) -> list[int]:
+        outputs = [(layout, create_string_buffer(struct.calcsize(layout))) for layout in layouts]
+        answered = self._nvml(call, self._handle, *inputs, *(buffer for _, buffer in outputs))
+        return [value if answered else 0 for layout, buffer in outputs for value in struct.unpack(layout, buffer.raw)]
 
-    memory = Memory()
-    answered = count.value > 0 and nvml("nvmlDeviceGetMemoryInfo", gpu, byref(memory))  # needed only with ECC errors
-    yield {"free_memory_share": memory.free / memory.total} if answered and memory.total else {}
+    def field(self, field_id: int) -> int:
+        buffer = create_string_buffer(struct.pack(FIELD_VALUE, field_id, 0, 0))
+        answered = self._nvml("nvmlDeviceGetFieldValues", self._handle, 1, buffer)
+        _, result, value = struct.unpack_from(FIELD_VALUE, buffer.raw)
+        return value if answered and self._nvml.check(result) else 0
 
-    fabric = FabricInfo()
-    answered = nvml("nvmlDeviceGetGpuFabricInfo", gpu, byref(fabric))
-    yield {"fabric_state": fabric.state, "fabric_status": fabric.status} if answered else {}
-
-    retiring = c_int()
-    answered = nvml("nvmlDeviceGetRetiredPagesPendingStatus", gpu, byref(retiring))
-    yield {"retirement_pending": bool(retiring)} if answered else {}
-
-    reasons = c_ulonglong()
-    answered = nvml("nvmlDeviceGetCurrentClocksThrottleReasons", gpu, byref(reasons))
-    yield {"throttle_reasons": reasons.value} if answered else {}
+    def record(self, **fields: Any) -> None:
+        self._health = self._health._replace(errors=tuple(sorted(self._nvml.errors)), **fields)
+        self._store(self._health)

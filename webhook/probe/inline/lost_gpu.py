@@ -15,7 +15,7 @@ _LOST = b"lost"
 
 
 def is_any_lost(device_directory: str) -> bool:
-    """False unless NVML says so in time."""
+    """Whether NVML reports a lost GPU in time."""
     try:
         lock = os.open(device_directory, os.O_RDONLY)
     except OSError:
@@ -36,7 +36,7 @@ def _ask_in_child(device_directory: str) -> bool:
     child = os.fork()
     if child == 0:
         try:
-            _let_go_of_output()
+            _detach_from_output()
             if _ask_nvml(device_directory):
                 os.write(writer, _LOST)
         finally:
@@ -52,20 +52,21 @@ def _ask_in_child(device_directory: str) -> bool:
             time.sleep(0.001)
 
 
-def _let_go_of_output() -> None:
-    """The runtime waits for all who hold the watch's output, and the kubelet counts a timeout as a failure."""
+def _detach_from_output() -> None:
+    """The runtime waits for any process with the watch's output, and the kubelet counts a timeout as a failure."""
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in 1, 2:
         os.dup2(nowhere, descriptor)
 
 
 def _ask_nvml(device_directory: str) -> bool:
+    # Imported in the child, so that an NVML crash cannot kill the watch.
     from webhook.probe.collect import nvml
 
     library = nvml.load()
     if library is None:
         return False
-    answering, lost = nvml.roll_call(library)
+    answering, lost = nvml.present_gpus(library)
     # A privileged container sees its neighbours' GPUs too, and must not be restarted for one of those.
     ours = {name for name in listed_gpus(os.environ.get("NVIDIA_VISIBLE_DEVICES", "")) if name.startswith("GPU-")}
     if ours:

@@ -7,7 +7,8 @@ from signal import SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, Signals
 from webhook.probe import causes
 from webhook.probe.causes import Cause
 from webhook.probe.collect.container import CAPABILITY_LIBRARIES
-from webhook.probe.evidence import Device, Evidence, Failure, Health, Nvml
+from webhook.probe.evidence import Device, Evidence, Failure, Nvml
+from webhook.probe.health_checks import BY_NVML_RESULT, Health
 from webhook.probe.judge import nvml_signals, warnings
 
 # The numbers are CUresult's, from cuda.h.
@@ -54,11 +55,12 @@ _ENOUGH_CPU_SECONDS = 30
 
 def diagnose(evidence: Evidence, *, inline: bool = False) -> Cause:
     """The first `failed` cause, else the first `inconclusive` one, else a pass. Warnings are added to its message."""
-    if problems := list(_problems(evidence)):
-        cause = _worst([_as_inline(it, evidence) if inline and it.verdict == "failed" else it for it in problems])
-    else:
-        cause = causes.GPU_READY.seen(warnings.inventory(evidence))._replace(fix=warnings.fix_after_pass(evidence))
-    return cause._replace(message="; ".join([cause.message, *warnings.warnings(evidence, cause)]))
+    problems = [
+        _as_inline(problem, evidence) if inline and problem.verdict == "failed" else problem
+        for problem in _problems(evidence)
+    ]
+    cause = _worst(problems) if problems else warnings.passed(evidence)
+    return warnings.added_to(cause, warnings.warnings(evidence, cause))
 
 
 def failing_ordinals(evidence: Evidence) -> list[int]:
@@ -140,8 +142,9 @@ def _problems(evidence: Evidence) -> Iterator[Cause]:
 def _device_problems(device: Device, evidence: Evidence) -> Iterator[Cause]:
     """The GPU's own report comes first, since it names the fault where CUDA only shows a symptom."""
     where, health = f"GPU {device.ordinal}: ", nvml_signals.health_of(evidence, device.ordinal)
-    for cause, clue in nvml_signals.faults(health, evidence):
-        yield cause.seen(where + clue)
+    for symptom in nvml_signals.symptoms(health, evidence):
+        if symptom.fault:
+            yield symptom.fault.seen(where + symptom.text)
     if device.failure:
         cause = _failed_call(device.failure, evidence, where)
         if health.ecc_errors and _may_be_faulty_memory(cause, health, evidence):
@@ -209,7 +212,7 @@ def _nvml_errors(evidence: Evidence) -> Iterator[tuple[Cause, str]]:
     errors = evidence.nvml.errors if evidence.nvml else ()
     if NVML_VERSION_MISMATCH in errors:
         yield causes.REBOOT_NEEDED, f"NVML returned {NVML_VERSION_MISMATCH}"
-    for result, cause in nvml_signals.BY_NVML_RESULT.items():
+    for result, cause in BY_NVML_RESULT.items():
         if result in errors:
             yield cause, f"NVML returned {result}"
     # NVML's stub library returns this on a healthy node too, so also check that the kernel module is missing.

@@ -1,8 +1,9 @@
 """Details and warnings that go with a verdict but never change it. They are short, to fit the termination message."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from webhook.probe import causes
+from webhook.probe import causes, notes
 from webhook.probe.causes import Cause
 from webhook.probe.collect.allotment import listed_gpus
 from webhook.probe.collect.container import CAPABILITY_LIBRARIES
@@ -13,7 +14,6 @@ NEED_UVM = (causes.DRIVER_INIT_FAILED.code, causes.UVM_UNAVAILABLE.code)
 # What the webhook sets, by default, on a container that states no capabilities.
 _OUR_DEFAULT = "compute,utility,video,graphics"
 
-# `doctor` looks for these words in a report, to pick a fix of its own.
 OFF_THE_PATH = "the driver was off the library path"
 NO_LIBRARY = "no driver library for the wanted capability"
 TELL_THE_ADMIN = (
@@ -23,14 +23,40 @@ INSTALL_LIBRARIES = (
     "if the workload needs that capability, have the driver's libraries for it installed on the node (graphics: "
     "libnvidia-gl; video: libnvidia-encode and -decode); under minikube or kind, in the node's own container"
 )
-# The one fix after a pass that is no warning, since most workloads have no use for it.
+# This fix does not make a pass a warning, since most workloads have no use for it.
 IF_IT_RENDERS = (
     "none, unless the workload uses EGL, OpenGL or Vulkan: then have the driver's graphics libraries (libnvidia-gl) "
     "installed on the node; under minikube or kind, in the node's own container"
 )
 
 
-def inventory(evidence: Evidence) -> str:
+class Remark(NamedTuple):
+    text: str
+    note: str = ""  # its id from notes.py, if it has one
+
+
+def passed(evidence: Evidence) -> Cause:
+    """A pass, with the inventory and the most urgent fix, if any."""
+    found, absent = {remark.note for remark in warnings(evidence, causes.GPU_READY)}, _absent_by_default(evidence)
+    fixes = {
+        notes.OFF_THE_PATH: f"add {_unsearched_folder(evidence)} to the container's LD_LIBRARY_PATH, "
+        "unless its command does so",
+        notes.HARDWARE: TELL_THE_ADMIN,
+        notes.NO_LIBRARY: INSTALL_LIBRARIES,
+    }
+    # A driver that lacks the video libraries too is meant for compute only, and needs no fix.
+    fix = next((fixes[note] for note in fixes if note in found), IF_IT_RENDERS if absent == ["graphics"] else "")
+    stated = frozenset({notes.NO_GRAPHICS} if "graphics" in absent else ())
+    return causes.GPU_READY.seen(_inventory(evidence))._replace(fix=fix, notes=stated)
+
+
+def added_to(cause: Cause, remarks: Iterable[Remark]) -> Cause:
+    for text, note in remarks:
+        cause = cause._replace(message=f"{cause.message}; {text}", notes=cause.notes | ({note} - {""}))
+    return cause
+
+
+def _inventory(evidence: Evidence) -> str:
     """Such as "2 x Tesla T4 14931 MiB, driver 550.54.15, CUDA 12.4"."""
     gpus = [f"{d.model} {d.memory_bytes >> 20} MiB" if d.memory_bytes else d.model for d in evidence.devices]
     parts = [f"{gpus.count(gpu)} x {gpu}" for gpu in dict.fromkeys(gpus)]
@@ -43,33 +69,21 @@ def inventory(evidence: Evidence) -> str:
     return ", ".join(parts)
 
 
-def warnings(evidence: Evidence, cause: Cause) -> Iterator[str]:
-    passed = cause.verdict == "passed"
-    yield from _hardware_warnings(evidence)
+def warnings(evidence: Evidence, cause: Cause) -> Iterator[Remark]:
+    is_pass = cause.verdict == "passed"
+    yield from (Remark(text, notes.HARDWARE) for text in _hardware_warnings(evidence))
     if folder := _unsearched_folder(evidence):
-        yield f"{OFF_THE_PATH}, at {folder}: set LD_LIBRARY_PATH"
+        yield Remark(f"{OFF_THE_PATH}, at {folder}: set LD_LIBRARY_PATH", notes.OFF_THE_PATH)
     if cause.code in NEED_UVM and "nvidia-uvm" not in dict(evidence.device_files):
-        yield "/dev/nvidia-uvm is missing"
-    if (passed or cause.code in NEED_UVM) and evidence.nvml and evidence.nvml.without_persistence:
-        yield "persistence mode is off" + (", so CUDA may fail to start on some runs" if passed else "")
-    if passed and (missing := _missing_capabilities(evidence)):
-        yield f"{NO_LIBRARY} {', '.join(missing)}"
-
-
-def fix_after_pass(evidence: Evidence) -> str:
-    """What the pod must change to find the driver that the probe found, or else what the node needs, or ""."""
-    if folder := _unsearched_folder(evidence):
-        return f"add {folder} to the container's LD_LIBRARY_PATH, unless its command does so"
-    if any(_hardware_warnings(evidence)):
-        return TELL_THE_ADMIN
-    if _missing_capabilities(evidence):
-        return INSTALL_LIBRARIES
-    # A driver with neither is a compute-only one, and is meant to be.
-    return IF_IT_RENDERS if _absent_by_default(evidence) == ["graphics"] else ""
+        yield Remark("/dev/nvidia-uvm is missing")
+    if (is_pass or cause.code in NEED_UVM) and evidence.nvml and evidence.nvml.without_persistence:
+        yield Remark("persistence mode is off" + (", so CUDA may fail to start on some runs" if is_pass else ""))
+    if is_pass and (missing := _missing_capabilities(evidence)):
+        yield Remark(f"{NO_LIBRARY} {', '.join(missing)}", notes.NO_LIBRARY)
 
 
 def _missing_capabilities(evidence: Evidence) -> list[str]:
-    """Those that someone chose, and whose library is not there."""
+    """The capabilities that someone chose, and whose library is missing."""
     if evidence.capabilities is None:
         return []
     absent = CAPABILITY_LIBRARIES.keys() - evidence.capabilities
@@ -77,7 +91,7 @@ def _missing_capabilities(evidence: Evidence) -> list[str]:
 
 
 def _absent_by_default(evidence: Evidence) -> list[str]:
-    """What only our default asked for. Most workloads need neither, so this is stated with no warning."""
+    """The missing capabilities that only our default asked for. Few workloads need them, so they are no warning."""
     if evidence.capabilities is None:
         return []
     unstated = set(wanted_capabilities(evidence)) - set(_stated_capabilities(evidence))
@@ -91,8 +105,9 @@ def _hardware_warnings(evidence: Evidence) -> Iterator[str]:
     names = {identity.uuid: identity.pci_address or identity.uuid for identity in evidence.cuda_identities}
     gpus: dict[str, list[str]] = {}
     for health in evidence.health:
-        for warning in nvml_signals.warnings(health, evidence):
-            gpus.setdefault(warning, []).append(names[health.uuid])
+        for symptom in nvml_signals.symptoms(health, evidence):
+            if not symptom.fault:
+                gpus.setdefault(symptom.text, []).append(names[health.uuid])
     for warning, found in gpus.items():
         yield f"{warning} on " + (f"GPU {found[0]}" if len(found) == 1 else f"{len(found)} GPUs")
 
