@@ -1,27 +1,43 @@
 """Self-managed certificates on a real API server, with only the rights that they are meant to need."""
 
+import os
 import secrets
 import socket
 import ssl
+import sys
 import threading
 from base64 import b64decode, b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from unittest.mock import patch
 
 import pytest
 from cryptography import x509
 
+from tests.support import waiting
 from tests.support.chart import one, render, settle
 from tests.support.control_plane import stored
 from tests.support.pods import gpu_pod
 from tests.support.relay import Relay
-from tests.support.waiting import wait_for
 from tests.support.webhook import Webhook
 from webhook.pki.keyring import Keyring, issuer_of
-from webhook.pki.rotation import Rotation
+from webhook.pki.rotation import OVERLAP, Rotation
 
 RBAC = "rbac.authorization.k8s.io"
+SETTLE_SECONDS, HOUR = 0.5, 3600
+# A replica whose stopwatches stop at as many settling times as the file has bytes. So the test decides when a change
+# counts as settled, however slow the machine is.
+REPLICA = """
+import datetime, os
+from webhook.pki import keeper
+read, settle = keeper._Stopwatch.read, datetime.timedelta(seconds={settle})
+keeper._Stopwatch.read = lambda *arguments: min(read(*arguments), settle * os.path.getsize({file!r}))
+keeper.POLL_SECONDS = {settle}
+from webhook.cli import main; main()
+"""
+wait_for = partial(waiting.wait_for, timeout=60)
 
 
 class Service(Relay):
@@ -52,6 +68,8 @@ class Install:
         self.cluster, self._directory, self._stack = cluster, directory, stack
         self.name = self.namespace = cluster.namespace()
         self.replicas = []
+        self._settling_times = directory / "settling-times"
+        self._settling_times.touch()
         self._service = stack.enter_context(Service())
         self._routing = threading.Lock()
         self._workloads = cluster.namespace({"gpu-admission/mode": "enforce"})
@@ -61,6 +79,7 @@ class Install:
         entries = one("MutatingWebhookConfiguration", render({"failurePolicy": "Fail"}))["webhooks"]
         for entry in entries:
             entry["clientConfig"]["service"] |= {"namespace": self.name, "name": self.name, "port": self._service.port}
+            entry["timeoutSeconds"] = 30
             ours = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": [self._workloads]}
             entry.setdefault("namespaceSelector", {"matchExpressions": []})["matchExpressions"].append(ours)
         self.registration = self.create(
@@ -95,11 +114,12 @@ class Install:
             self.create(f"{RBAC}/v1", f"{kind}Binding", roleRef=role, subjects=[account])
         self._kubeconfig = self.cluster.kubeconfig_for(self.namespace, "default")
 
-    def start(self, count, settle_seconds, until="/readyz"):
+    def start(self, count, settle_seconds=SETTLE_SECONDS, until="/readyz"):
         flags = [f"--kubeconfig={self._kubeconfig}", f"--self-managed-tls={self.name}"]
         flags.append(f"--ca-settle-seconds={settle_seconds}")
         new = [Webhook(self._directory / secrets.token_hex(4), *flags, tls_files=False) for _ in range(count)]
-        with ThreadPoolExecutor() as pool:
+        program = REPLICA.format(settle=settle_seconds, file=str(self._settling_times))
+        with patch("tests.support.webhook.COMMAND", [sys.executable, "-c", program]), ThreadPoolExecutor() as pool:
             list(pool.map(lambda replica: self._stack.push(replica.start(until)), new))
         self._route(self.replicas + new)
         return new
@@ -126,11 +146,26 @@ class Install:
         entries = self.read(self.registration)["webhooks"]
         return {b64decode(entry["clientConfig"].get("caBundle", "")) for entry in entries}
 
-    def agrees(self):
-        """The keyring, once the registration carries its bundle and every replica serves its leaf."""
+    def published(self):
+        """The keyring, once the registration carries its bundle."""
         keyring = self.keyring()
-        in_step = keyring and self.bundles() == {keyring.bundle_pem}
-        return in_step and all(served(each) == keyring.leaf.certificate for each in self.replicas) and keyring
+        return keyring and self.bundles() == {keyring.bundle_pem} and keyring
+
+    def agrees(self):
+        """The keyring, once it is published and every replica serves its leaf."""
+        keyring = self.published()
+        return keyring and all(served(each) == keyring.leaf.certificate for each in self.replicas) and keyring
+
+    @contextmanager
+    def settled(self, settling_times=1):
+        """Let this much time pass for the replicas, once the API server really acts on the bundle."""
+        wait_for(self.published)
+        settle(self.cluster)
+        os.truncate(self._settling_times, settling_times)
+        try:
+            yield
+        finally:
+            os.truncate(self._settling_times, 0)
 
     def rotate(self, what):
         self.cluster.patch(self.secret, {"metadata": {"annotations": {"gpu-admission/rotate": what}}})
@@ -176,7 +211,7 @@ def pair(cluster, tmp_path_factory):
     """Two replicas that started at the same moment."""
     with ExitStack() as stack:
         install = Install(cluster, tmp_path_factory.mktemp("pair"), stack)
-        install.start(2, settle_seconds=0.5)
+        install.start(2)
         yield install
 
 
@@ -188,8 +223,8 @@ def install(cluster, tmp_path):
 
 def test_racing_replicas_agree_on_one_certificate(pair):
     assert wait_for(pair.agrees).retiring == ()
+    wait_for(lambda: all(each.metric("certificate_sync_ok") == 1 for each in pair.replicas))
     assert [entry["step"] for each in pair.replicas for entry in each.logged("certificates changed")] == ["issued"]
-    assert [each.metric("certificate_sync_ok") for each in pair.replicas] == [1, 1]
     assert set(pair.read(pair.secret)["data"]) == {"ca.crt", "ca.key", "tls.crt", "tls.key"}
 
 
@@ -218,7 +253,8 @@ def test_a_harmed_secret_loses_no_admission(pair, harm):
     data = {"emptied": None, "corrupted": encoded({"ca.key": before.authority.key_pem[:99]})}
     with pair.losing_no_admission():
         pair.cluster.patch(pair.secret, {"data": data.get(harm, encoded(other.entries))})
-        after = wait_for(pair.agrees)
+        with pair.settled():
+            after = wait_for(pair.agrees)
     assert after.authority.certificate != before.authority.certificate
     for replica in pair.replicas:
         log = replica.daemon.log.read_text()
@@ -240,20 +276,21 @@ def test_a_missing_secret_is_reported_and_the_loaded_pair_stays(pair):
     with pair.losing_no_admission():
         assert served(replica) == before.leaf.certificate
         pair.create("v1", "Secret")
-        wait_for(pair.agrees)
+        with pair.settled():
+            wait_for(pair.agrees)
     wait_for(lambda: replica.metric("certificate_sync_ok") == 1)
 
 
 def test_readiness_waits_for_the_bundle_and_a_watch_restores_it(install):
     cluster, entries = install.cluster, install.registration["webhooks"]
     cluster.patch(install.registration, {"webhooks": None})
-    (replica,) = install.start(1, settle_seconds=60, until="/healthz")
+    (replica,) = install.start(1, settle_seconds=HOUR, until="/healthz")  # it will not poll during the test
     wait_for(lambda: replica.status.get("/readyz").text == "waiting for the registration's caBundle\n")
 
     added = {**entries[0], "name": "added.gpu-admission.internal"}
     for wiped in (entries, entries, [entries[0], added, *entries[1:]]):
         cluster.patch(install.registration, {"webhooks": wiped})
-        wait_for(lambda: install.bundles() == {install.keyring().bundle_pem}, timeout=3)  # sooner than a poll
+        wait_for(lambda: install.bundles() == {install.keyring().bundle_pem})
     wait_for(lambda: replica.answers("/readyz"))
 
     registration = install.read(install.registration)
@@ -264,28 +301,31 @@ def test_readiness_waits_for_the_bundle_and_a_watch_restores_it(install):
 
 
 def test_a_ca_rotation_survives_a_replica_killed_at_each_step(install):
-    """Each replica's settling time lets it take one step, and it dies before the next."""
+    """Each replica takes one step, and dies before the next."""
 
     def has_switched(keyring):
         return issuer_of(keyring.leaf, keyring.bundle) == keyring.authority.certificate
 
-    (first,) = install.start(1, settle_seconds=60)
+    (first,) = install.start(1)
     old = wait_for(install.agrees).authority.certificate
     with install.losing_no_admission():
         install.rotate("ca")
         assert wait_for(install.agrees).retiring == (old,)
         assert not has_switched(install.keyring())
 
-        (second,) = install.start(1, settle_seconds=2)
+        (second,) = install.start(1)
         install.kill(first)
-        wait_for(lambda: has_switched(install.keyring()), what="the switch")
-        assert wait_for(install.agrees).retiring == (old,)
+        with install.settled():
+            wait_for(lambda: has_switched(install.keyring()), what="the switch")
+            assert wait_for(install.agrees).retiring == (old,)
 
-        (third,) = install.start(1, settle_seconds=0.2)
+        (third,) = install.start(1)
         install.kill(second)
-        wait_for(lambda: not install.keyring().retiring, what="the drop")
+        with install.settled(OVERLAP):
+            wait_for(lambda: not install.keyring().retiring, what="the drop")
 
-        install.start(1, settle_seconds=60)
+        install.start(1)
+        wait_for(lambda: third.logged("certificates changed"))
         install.kill(third)
         assert old not in wait_for(install.agrees).bundle
     steps = [[entry["step"] for entry in each.logged("certificates changed")] for each in (first, second, third)]

@@ -2,10 +2,8 @@
 
 import queue
 import threading
-import time
 from contextlib import contextmanager
 from datetime import timedelta
-from itertools import pairwise
 
 import pytest
 
@@ -33,12 +31,12 @@ def running(job):
     finally:
         job.stop()
     for thread in threads:
-        thread.join(5)
+        thread.join(60)
     assert [thread.name for thread in threads if thread.is_alive()] == []
 
 
 def take(results, count):
-    return [results.get(timeout=5) for _ in range(count)]
+    return [results.get(timeout=60) for _ in range(count)]
 
 
 def play(script):
@@ -67,17 +65,18 @@ def test_a_bug_in_the_error_handler_does_not_end_the_loop(caplog):
     assert "error handler crashed" in caplog.text
 
 
-def test_waking_cuts_a_wait_short_but_keeps_the_least_gap():
-    times = queue.Queue()
+def test_waking_cuts_a_wait_short_but_keeps_the_least_gap(monkeypatch):
+    happened = queue.Queue()
 
     def step():
-        times.put(time.monotonic())
+        happened.put("step")
         loop.wake()
         return HOUR
 
-    loop = Loop("test", step, print, [HOUR], min_gap_seconds=0.05)
+    loop = Loop("test", step, print, [HOUR], min_gap_seconds=7)
+    monkeypatch.setattr(loop._stopped, "wait", happened.put)  # the only wait that `wake` cannot end
     with running(loop):
-        assert min(later - earlier for earlier, later in pairwise(take(times, 3))) >= 0.05
+        assert take(happened, 5) == ["step", 7, "step", 7, "step"]
 
 
 def test_a_job_that_joins_a_running_group_starts_at_once_and_stops_with_it():

@@ -1,8 +1,8 @@
-"""Ten times the input takes about ten times as long. A quadratic step would approach a hundred."""
+"""Ten times the input takes about ten times the work. A quadratic step would approach a hundred."""
 
-import gc
 import json
-import time
+import sys
+from itertools import count
 
 import pytest
 
@@ -65,15 +65,20 @@ def jobs_that_cannot_create_pods(size, _):
 @pytest.mark.parametrize(
     "prepare", [checking_denied_annotations, diagnosing_containers, auditing_containers, jobs_that_cannot_create_pods]
 )
-def test_time_grows_in_step_with_the_input(prepare, tmp_path, request):
-    def seconds(size):
-        run, times = prepare(size, tmp_path), []
-        for _ in range(3):
-            start = time.thread_time()
-            assert len(run()) >= size
-            times.append(time.thread_time() - start)
-        return min(times)
+def test_the_work_grows_in_step_with_the_input(prepare, tmp_path):
+    def lines_run(size):
+        run, lines, earlier_tracer = prepare(size, tmp_path), count(), sys.gettrace()
 
-    request.addfinalizer(gc.enable)
-    gc.disable()  # a collection's cost depends on what other tests have left in memory
-    assert seconds(900) < 25 * seconds(90)
+        def tracer(*_):
+            next(lines)
+            return tracer
+
+        run()  # fills the caches, which would count against the smaller input only
+        sys.settrace(tracer)
+        try:
+            assert len(run()) >= size
+        finally:
+            sys.settrace(earlier_tracer)
+        return next(lines)
+
+    assert lines_run(400) < 12 * lines_run(40)

@@ -5,7 +5,6 @@ import json
 import re
 import socket
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -14,10 +13,12 @@ from unittest.mock import patch
 import pytest
 
 from tests.support.pods import gpu_pod, review
+from tests.support.waiting import wait_for
 from tests.support.webhook import Webhook
 
 DESCRIPTORS = 200
 CROWD = 220
+PATIENCE = 60  # only a failing test waits this long; it is less than the server's own 120 s
 MIB = 2**20
 REVIEW = json.dumps(review(gpu_pod()))
 HEAD = b"POST /mutate HTTP/1.1\r\nHost: a\r\n"
@@ -51,10 +52,11 @@ def connect():
     with ExitStack() as stack:
 
         def opened(port, tls=None, send=b""):
-            connection = stack.enter_context(socket.create_connection(("127.0.0.1", port), timeout=5))
+            connection = stack.enter_context(socket.create_connection(("127.0.0.1", port), timeout=PATIENCE))
             if tls:
                 connection = stack.enter_context(tls.wrap_socket(connection, server_hostname="localhost"))
-            with suppress(OSError):  # the server may cut it short
+            connection.settimeout(5)
+            with suppress(OSError):  # the server may cut it short, or stop reading
                 connection.sendall(send)
             return connection
 
@@ -63,7 +65,7 @@ def connect():
 
 def caller(webhook):
     """Unlike httpx, it fails rather than reconnect when the server has closed its connection."""
-    return http.client.HTTPSConnection("127.0.0.1", webhook.port, context=webhook.trust(), timeout=5)
+    return http.client.HTTPSConnection("127.0.0.1", webhook.port, context=webhook.trust(), timeout=PATIENCE)
 
 
 def is_patched(connection, body=REVIEW):
@@ -74,7 +76,7 @@ def is_patched(connection, body=REVIEW):
 @contextmanager
 def nobody_starves(webhook):
     idle, new = caller(webhook), caller(webhook)
-    probe = http.client.HTTPConnection("127.0.0.1", webhook.metrics_port, timeout=5)
+    probe = http.client.HTTPConnection("127.0.0.1", webhook.metrics_port, timeout=PATIENCE)
     assert is_patched(idle)
     yield
     probe.request("GET", "/readyz")
@@ -86,6 +88,7 @@ def nobody_starves(webhook):
 
 
 def is_cut(connection):
+    connection.settimeout(0.001)
     try:
         while connection.recv(MIB):
             pass
@@ -140,17 +143,22 @@ def test_the_largest_review_still_passes_again_and_again(webhook):
 
 def test_dripping_buys_no_time_but_finished_requests_do(tmp_path, connect):
     # On Python 3.13 a failed TLS write can resurface in the same thread's next read, of any socket.
-    with serving(tmp_path, keep_alive=2) as webhook, ThreadPoolExecutor(1) as other_thread:
-        ports = [(webhook.port, webhook.trust()), (webhook.metrics_port, None)]
-        silent = [connect(webhook.port), *(connect(*port) for port in ports)]
-        dripping = [connect(*port, start) for port in ports for start in STALLS.values() if start]
-        busy, until = caller(webhook), time.monotonic() + 3
-        while time.monotonic() < until:
+    with serving(tmp_path, keep_alive=5) as webhook, ThreadPoolExecutor(1) as other_thread:
+        busy = caller(webhook)  # it is the oldest, so it would be the first to go if its requests bought no time
+
+        def stalled(*arguments):
+            assert is_patched(busy)
+            return connect(*arguments)
+
+        def all_are_cut():
             assert is_patched(busy)
             for connection in dripping:
                 with suppress(OSError):
                     other_thread.submit(connection.send, b" ").result()
-            time.sleep(0.1)
-        for connection in silent + dripping:
-            connection.settimeout(0.5)
-            assert is_cut(connection)
+            return all(map(is_cut, silent + dripping))
+
+        ports = [(webhook.port, webhook.trust()), (webhook.metrics_port, None)]
+        silent = [stalled(webhook.port), *(stalled(*port) for port in ports)]
+        dripping = [stalled(*port, start) for port in ports for start in STALLS.values() if start]
+        wait_for(all_are_cut, PATIENCE, "the server to cut every stalled connection", interval=0.1)
+        assert is_patched(busy)
