@@ -33,4 +33,4 @@ if __name__ == "__main__":
     listeners = Listeners()
     listeners.add_admission("127.0.0.1", int(port), app, certificate.listening_context, drain_seconds=0)
     listeners.add_status("127.0.0.1", int(status_port), status_app(lambda: None))
-    listeners.run(polls=[])
+    listeners.run()

@@ -25,7 +25,7 @@ class DeviceNode(NamedTuple):
 
 
 def device_node(node: Node) -> DeviceNode | None:
-    """None for a node with no extended resource and no mark of ours."""
+    """Returns None for a node with no extended resource and no mark of ours."""
     metadata, status = node["metadata"], node.get("status") or {}
     capacity, allocatable = status.get("capacity") or {}, status.get("allocatable") or {}
     devices = tuple(
@@ -43,7 +43,7 @@ def device_node(node: Node) -> DeviceNode | None:
 
 
 def gpu_node(node: DeviceNode, config: Config) -> GpuNode | None:
-    """None for a node with no GPU resource and no mark of ours."""
+    """Returns None for a node with no GPU resource and no mark of ours."""
     gpus = [device for device in node.devices if config.is_gpu_resource(device[0])]
     is_tainted = _has_our_taint(node.taints)
     if not (gpus or is_tainted or node.condition):

@@ -42,7 +42,7 @@ class TrialPods:
         return pod
 
     def create(self, pod: Object) -> bool:
-        """False if it exists already."""
+        """Returns False if it exists already."""
         try:
             self._api.create(self.path, pod)
         except ClusterError as error:
@@ -73,7 +73,7 @@ class TrialPods:
         return None
 
     def _get(self, path: str, *, optional: bool = False) -> Object | None:
-        """None if it does not exist or, if `optional`, if we may not read it."""
+        """Returns None if it does not exist or, if `optional`, if we may not read it."""
         if path not in self._found:
             try:
                 self._found[path] = self._api.find(path)

@@ -5,7 +5,6 @@ namespace audits, and a stored pod there has that owner, whose uid no outsider k
 """
 
 import logging
-import re
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -19,6 +18,7 @@ from webhook.jobs import JobGroup, Loop, doubling, log_crash
 from webhook.kube.client.api import Api, ClusterError
 from webhook.kube.pod import containers_of
 from webhook.monitor.namespace_modes import NamespaceModes
+from webhook.names import DNS_LABEL
 from webhook.policy.config import Config
 from webhook.policy.findings import Finding
 from webhook.policy.rules.probe.container import NAME as PROBE_CONTAINER
@@ -34,7 +34,6 @@ _MOST_PENDING = 500
 _MOST_FINDINGS = 12  # more than fit into an Event
 _MOST_LABELS = 16
 _MOST_PODS = 50  # read in one look; a controller labels its pods, so the first is nearly always the owner's
-_NAMESPACE = re.compile(r"[a-z0-9][-a-z0-9]{0,62}")  # it goes into a URL
 
 
 class _Hint(NamedTuple):
@@ -60,7 +59,7 @@ class AuditEvents(JobGroup):
 
     def report(self, namespace: str, pod: Any, findings: Sequence[Finding], denials: Sequence[str]) -> None:
         """Never blocks. A pod with no owner gets no Event: whoever creates it sees the warnings."""
-        if not ((owner := owner_reference(pod)) and _NAMESPACE.fullmatch(namespace)):
+        if not ((owner := owner_reference(pod)) and DNS_LABEL.fullmatch(namespace)):  # it goes into a URL
             return
         period = time.time() // _REPEAT_SECONDS
         identity = f"{period} {sorted({finding.code.name for finding in findings})} {denials}"

@@ -12,7 +12,7 @@ _ROUND_TRIPS = 3  # the server's certificate arrives in the first, or the second
 
 
 def why_rejected(server: ssl.SSLContext, bundle_pem: bytes, host: str) -> str | None:
-    """None if the certificate is accepted."""
+    """Returns None if the certificate is accepted."""
     client = _client(bundle_pem)
     if not client.cert_store_stats()["x509"]:
         return "the caBundle holds no certificate"

@@ -84,7 +84,7 @@ class TrustChecker(JobGroup):
 
 
 def _bundle_and_host(client_config: Object) -> tuple[bytes, str] | None:
-    """None for a URL with no bundle: the API server then uses its system's root CAs, which we cannot check."""
+    """Returns None for a URL with no bundle: the API server then uses its system's root CAs, which we cannot check."""
     bundle = b64decode(client_config.get("caBundle", ""))
     if service := client_config.get("service"):
         return bundle, f"{service['name']}.{service['namespace']}.svc"

@@ -90,7 +90,7 @@ class Admission:
         return respond(request, patch=patch)
 
     def _decide(self, request: Request, config: Config) -> Decision | None:
-        """None for a request that is not ours to judge."""
+        """Returns None for a request that is not ours to judge."""
         if request.namespace == self.own_namespace:
             return None
         if request.is_pod and request.operation == "CREATE":

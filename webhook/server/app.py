@@ -87,7 +87,7 @@ class _ReviewRoute:
 
 
 async def _read_body(receive: Receive) -> bytes | None:
-    """None if the client left before it had sent it all."""
+    """Returns None if the client left before it had sent it all."""
     chunks = []
     while (message := await receive())["type"] == "http.request":
         chunks.append(message.get("body", b""))

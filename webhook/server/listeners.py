@@ -5,7 +5,7 @@ import logging
 import signal
 import socket
 import ssl
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -19,7 +19,6 @@ log = logging.getLogger(__name__)
 # The API server keeps an idle connection for 90 s. If we closed it first, a call sent at that moment would be lost.
 KEEP_ALIVE_SECONDS = 120
 _GRACE_SECONDS = 10  # for calls in flight after the drain: twice the registration's timeout
-_POLL_SECONDS = 1
 _SECURE_METRICS_PORT = 8444
 
 
@@ -77,13 +76,13 @@ class Listeners:
         else:
             self._servers["secureMetricsPort"] = _Server(_Site(listener, app, tls))
 
-    def run(self, polls: Sequence[Callable[[], None]]) -> None:
+    def run(self) -> None:
         """Returns after a signal, once the port that was added first has drained. The others serve until then."""
         first, *others = self._servers.values()
         with asyncio.Runner(loop_factory=first.config.get_loop_factory()) as runner:
-            runner.run(self._serve(first, others, polls))
+            runner.run(self._serve(first, others))
 
-    async def _serve(self, first: _Server, others: Sequence[_Server], polls: Sequence[Callable[[], None]]) -> None:
+    async def _serve(self, first: _Server, others: Sequence[_Server]) -> None:
         def stop() -> None:
             first.force_exit = self.draining  # a second signal does not wait
             first.should_exit = self.draining = True
@@ -95,18 +94,9 @@ class Listeners:
         async with asyncio.TaskGroup() as tasks:
             for server in others:
                 tasks.create_task(server.serve([server.listener]))
-            polling = tasks.create_task(_poll_forever(polls))
             await first.serve([first.listener])
             for server in others:
                 server.should_exit = True
-            polling.cancel()
-
-
-async def _poll_forever(polls: Sequence[Callable[[], None]]) -> None:
-    while True:
-        await asyncio.sleep(_POLL_SECONDS)
-        for poll in polls:
-            await asyncio.to_thread(poll)  # a slow disk must not hold up a review
 
 
 def _config(app: FastAPI, **options: Any) -> uvicorn.Config:

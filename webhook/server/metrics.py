@@ -54,13 +54,13 @@ GPUS_LOST = Counter(
 )
 
 
-class _LiveGauge:
+class LiveGauge:
     """Made anew from `source` for each scrape, so that a node or namespace that recovers leaves no series behind."""
 
-    def __init__(self, name: str, help_text: str, labels: list[str]) -> None:
+    def __init__(self, name: str, help_text: str, labels: list[str], registry: CollectorRegistry = REGISTRY) -> None:
         self._name, self._help_text, self._labels = name, help_text, labels
         self.source: Callable[[], Mapping[Any, int]] = dict  # by the tuple of the labels' values
-        REGISTRY.register(self)
+        registry.register(self)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         family = GaugeMetricFamily(self._name, self._help_text, labels=self._labels)
@@ -69,12 +69,12 @@ class _LiveGauge:
         yield family
 
 
-STUCK_PODS = _LiveGauge(
+STUCK_PODS = LiveGauge(
     "gpu_admission_stuck_pods",
     "Pods that hold their GPUs while their probe keeps failing. Every replica counts them all.",
     ["node", "code"],
 )
-BREAKER_OPEN = _LiveGauge(
+BREAKER_OPEN = LiveGauge(
     "gpu_admission_probe_breaker_open",
     "1 while new pods in a namespace get no probe, because it could not start there. Every replica reports them all.",
     ["pod_namespace"],

@@ -7,16 +7,20 @@ import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from webhook.jobs import JobGroup, Loop, log_crash
 from webhook.server import metrics
 from webhook.workloads import read_file
 
 log = logging.getLogger(__name__)
 
+_POLL_SECONDS = 1
 
-class Reloader:
+
+class Reloader(JobGroup):
     """Calls `use` with the files' contents: now, raising what it raises, and from then on after each change."""
 
     def __init__(self, name: str, paths: Sequence[Path], use: Callable[..., None]) -> None:
+        super().__init__()
         self._name, self._paths, self._use = name, paths, use
         contents = [read_file(path) for path in paths]
         use(*contents)
@@ -25,13 +29,14 @@ class Reloader:
         self._ok = metrics.RELOAD_OK.labels(name)
         self._ok.set(1)
         self._failures = metrics.RELOAD_FAILURES.labels(name)
+        self.include(Loop(f"reload-{name}", self.poll, log_crash, [_POLL_SECONDS]))
 
-    def poll(self) -> None:
+    def poll(self) -> float:
         seen = self._read()
         # A file that is half written may still be a valid config. So wait until two polls in a row agree.
         settled, self._last_seen = seen == self._last_seen, seen
         if not settled or seen == self._tried:
-            return
+            return _POLL_SECONDS
         self._tried = seen
         if problem := seen if isinstance(seen, str) else self._try(seen):
             self._failures.inc()
@@ -39,6 +44,7 @@ class Reloader:
         else:
             log.info("reloaded", extra={"file": self._name})
         self._ok.set(not problem)
+        return _POLL_SECONDS
 
     def _read(self) -> list[bytes] | str:
         try:

@@ -46,7 +46,8 @@ def run(
         api = connect_as_kubectl(kubeconfig, None, namespace)
         events = event_writer(jobs, api, HEALING_KIND)
         healer = jobs.include(Healer(api, namespace or api.namespace, Config(), events, observer))
-        polls = [follow_config(config_file, partial(setattr, healer, "config")).poll] if config_file else []
+        if config_file:
+            jobs.include(follow_config(config_file, partial(setattr, healer, "config")))
         host = host or ("" if in_cluster() else "127.0.0.1")
         listeners.add_status(host, port, status_app(why_not_ready, observer.registry))
         every_series = secure_metrics_app(Scrapers(api).judge, observer.registry)
@@ -55,4 +56,4 @@ def run(
     for name, informer in healer.view.informers.items():
         metrics.WATCH_HEALTHY.labels(name).set_function(partial(getattr, informer, "healthy"))
     with jobs:  # on a signal it leaves its trials as they are, for the next healer to carry on
-        listeners.run(polls)
+        listeners.run()

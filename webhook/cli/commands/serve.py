@@ -1,7 +1,6 @@
 """Wire the server to its config, its certificate and its cluster."""
 
 import gc
-import re
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
@@ -13,7 +12,7 @@ from webhook.config.file import ConfigError
 from webhook.jobs import JobGroup
 from webhook.kube.client.api import ClusterError
 from webhook.kube.client.connection import connect, in_cluster, own_namespace
-from webhook.names import NAME
+from webhook.names import DNS_LABEL, NAME
 from webhook.policy.config import Config
 from webhook.server.admission import Admission
 from webhook.server.app import admission_app, secure_metrics_app, status_app
@@ -27,7 +26,6 @@ from webhook.server.tls import ServingCertificate, TlsError
 from webhook.workloads import InputError
 
 _DRAIN_SECONDS = 5  # for the pod's removal from the Service to reach every API server
-_SERVICE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _YOUNG_OBJECTS = 20_000  # between collections; more than a few dozen reviews in flight hold
 _THROWAWAY_LIFETIME = timedelta(days=30)
 
@@ -64,7 +62,7 @@ def run(options: Options) -> None:
         return "draining" if listeners.draining else f"waiting for {' and '.join(pending)}" if pending else None
 
     with refusing(ConfigError, InputError, TlsError, ClusterError, ListenError, OSError):
-        reloaders = _follow_files(options, admission, certificate)
+        _follow_files(jobs, options, admission, certificate)
         if options.kubeconfig or (inside and not options.no_cluster):
             api = connect(options.kubeconfig)
             judge = Scrapers(api).judge
@@ -95,7 +93,7 @@ def run(options: Options) -> None:
     gc.freeze()
     gc.set_threshold(_YOUNG_OBJECTS)
     with jobs:
-        listeners.run([reloader.poll for reloader in reloaders])
+        listeners.run()
 
 
 def _check_options(options: Options) -> None:
@@ -106,7 +104,7 @@ def _check_options(options: Options) -> None:
     if options.kubeconfig and options.no_cluster:
         refuse("--kubeconfig and --no-cluster exclude each other")
     if options.self_managed_tls is not None:
-        if not _SERVICE_NAME.fullmatch(options.self_managed_tls):
+        if not DNS_LABEL.fullmatch(options.self_managed_tls):
             refuse("--self-managed-tls takes a Service's name: up to 63 lower-case letters, digits and dashes")
         if options.tls_cert_file or options.write_ca_file:
             refuse("--self-managed-tls excludes --tls-cert-file and --write-ca-file")
@@ -114,12 +112,10 @@ def _check_options(options: Options) -> None:
             refuse("--self-managed-tls needs a cluster: run in one, or give --kubeconfig")
 
 
-def _follow_files(options: Options, admission: Admission, certificate: ServingCertificate) -> list[Reloader]:
-    reloaders = []
+def _follow_files(jobs: JobGroup, options: Options, admission: Admission, certificate: ServingCertificate) -> None:
     if options.config:
-        reloaders.append(follow_config(options.config, partial(setattr, admission, "config")))
+        jobs.include(follow_config(options.config, partial(setattr, admission, "config")))
     if options.client_ca_file:
-        reloaders.append(Reloader("client-ca", [options.client_ca_file], certificate.use_client_ca))
+        jobs.include(Reloader("client-ca", [options.client_ca_file], certificate.use_client_ca))
     if options.tls_cert_file and options.tls_key_file:
-        reloaders.append(Reloader("certificate", [options.tls_cert_file, options.tls_key_file], certificate.use_pair))
-    return reloaders
+        jobs.include(Reloader("certificate", [options.tls_cert_file, options.tls_key_file], certificate.use_pair))
