@@ -146,7 +146,7 @@ def test_mutate_agrees_with_the_webhook(tmp_path):
                 answer = webhook.ask(review(case.pod, namespace=case.namespace))
                 patch = json.loads(base64.b64decode(answer["patch"])) if "patch" in answer else []
                 owner = {"kind": "PodTemplate", "metadata": {"namespace": case.namespace}, "template": case.pod}
-                result = mutate("-", "--config", webhook.config.file, given=yaml.safe_dump(owner))
+                result = mutate("-", "--config", webhook.config_file, given=yaml.safe_dump(owner))
                 assert result.exit_code == (0 if answer["allowed"] else 1), case.name
                 assert values(result.stdout_bytes)[0]["template"] == jsonpatch.apply_patch(case.pod, patch), case.name
 

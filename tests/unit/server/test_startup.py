@@ -47,7 +47,7 @@ def test_a_bad_config_on_reload_leaves_the_last_good_one(webhook):
         return "patch" not in webhook.ask(review(gpu_pod()))
 
     webhook.reconfigure({"auditOnly": True})
-    webhook.config.file.write_text("auditOnyl: false")
+    webhook.config_file.write_text("auditOnyl: false")
     (line,) = wait_for(lambda: webhook.logged("reload failed; keeping the last good one"))
     assert "auditOnly" in line["error"]
     assert is_audit_only()
@@ -69,7 +69,7 @@ def test_an_emptied_config_leaves_the_last_good_one_but_braces_mean_the_defaults
     webhook.reconfigure({"unrequestedGpus": "hide"})
     for emptied in ("", " \n# unrequestedGpus: hide\n---\n"):
         before = failures()
-        webhook.config.file.write_text(emptied)
+        webhook.config_file.write_text(emptied)
         wait_for(lambda before=before: failures() > before or not hides())
         assert hides()
     wait_for(lambda: webhook.metric("reload_ok", file="config") == 0)
@@ -81,11 +81,11 @@ def test_an_emptied_config_leaves_the_last_good_one_but_braces_mean_the_defaults
 
 def test_a_config_that_is_empty_at_start_means_the_defaults_and_says_so(tmp_path):
     webhook = Webhook(tmp_path)
-    webhook.config.file.write_text("")
+    webhook.config_file.write_text("")
     with webhook:
         assert "patch" in webhook.ask(review(gpu_pod()))
         assert webhook.logged("the config file is empty; using the defaults")
-        webhook.config.file.write_text("# still nothing to lose\n")
+        webhook.config_file.write_text("# still nothing to lose\n")
         wait_for(lambda: webhook.logged("reloaded"))
 
 
