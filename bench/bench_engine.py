@@ -13,7 +13,7 @@ from bench.traffic import NAMESPACE, prepare, reviews_of, usual_pod
 from tests.support.control_plane import ControlPlane, stored
 from tests.support.pods import container, pod, review
 from webhook.policy.cluster.facts import Facts, RuntimeClass
-from webhook.policy.cluster.node_index import Node, NodeShape
+from webhook.policy.cluster.node_index import LabelledNode, NodeShape
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
 from webhook.policy.shape import MOST_CONTAINERS
@@ -28,7 +28,7 @@ FACTS = Facts(
     connected=True,
     runtime_classes={"nvidia": RuntimeClass("nvidia")},
     claim_templates={(NAMESPACE, "gpu"): {"gpu": frozenset({"gpu.nvidia.com"})}},
-).with_nodes({"gpu": Node(NodeShape(frozenset({"nvidia.com/gpu"}), ()), ())})
+).with_nodes({"gpu": LabelledNode(NodeShape(frozenset({"nvidia.com/gpu"}), ()), ())})
 CONFIG = Config()
 WATCHED = {"gpu-admission/watch": "true"}
 

@@ -268,5 +268,5 @@ def test_kubectl_runs_it_as_a_plugin_with_plain_output_in_a_pipe(cluster):
     assert done.returncode == 1, done.stderr
     assert lines[0].endswith("[pci-label-missing]")
     assert lines[1].lstrip().startswith("fix: ")
-    assert lines[-1] == "first broken link: PCI label [pci-label-missing]"
+    assert lines[-1] == "first broken link: pci-label-missing"
     assert "\x1b" not in done.stdout

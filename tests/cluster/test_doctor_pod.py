@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support.control_plane import stored
+from tests.support.doctor import examine
 from tests.support.pods import gpu_pod
 from tests.support.waiting import wait_for
-from webhook.doctor.pod.run import examine
 from webhook.kube.client.api import ClusterError
 from webhook.kube.client.connection import connect
 

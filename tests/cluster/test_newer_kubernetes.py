@@ -8,13 +8,13 @@ import pytest
 
 from tests.support.chart import registered
 from tests.support.control_plane import ControlPlane, stored
+from tests.support.doctor import examine
 from tests.support.pods import container, gpu_pod, pod, runtime_class
 from tests.support.processes import Daemon
 from tests.support.tools import KUBERNETES_VERSION, tool
 from tests.support.waiting import wait_for
 from tests.support.webhook import COMMAND, Webhook
 from tests.unit.doctor.device_cases import DRIVER, device_class, gpu_slice, health_status, taint_rule
-from webhook.doctor.pod.run import examine
 from webhook.kube.client import informer
 from webhook.kube.client.connection import connect
 from webhook.kube.pod import containers_of

@@ -7,12 +7,12 @@ import pytest
 from tests.cluster.test_doctor_pod import tenant
 from tests.support.chart import registered
 from tests.support.control_plane import ControlPlane, stored
+from tests.support.doctor import examine
 from tests.support.pods import container, gpu_pod, pod, review, runtime_class
 from tests.support.processes import Daemon
 from tests.support.tools import tool
 from tests.support.waiting import wait_for
 from tests.support.webhook import Webhook
-from webhook.doctor.pod.run import examine
 from webhook.kube.client.connection import connect
 
 MPS = {"nvidia.com/gpu.sharing-strategy": "mps"}

@@ -37,5 +37,5 @@ def test_with_no_gpu_on_offer_a_pod_is_warned_and_doctor_names_the_broken_link(i
         exit_code, found = doctor(node)
         errors = [code for code, status in found.items() if status == "error"]
         assert (exit_code, errors[:2]) == (1, ["device-plugin-missing", "no-allocatable-gpus"])
-        assert "first broken link: device plugin" in node.cli("doctor").stdout
+        assert "first broken link: device-plugin-" in node.cli("doctor").stdout
     assert node.wait_for_phase(created, "Succeeded", "Failed")["status"]["phase"] == "Succeeded"

@@ -17,7 +17,7 @@ import yaml
 from tests.support.pods import gpu_pod
 from webhook.kube.pod import containers_of
 from webhook.policy.cluster.facts import NO_CLUSTER, Facts, RuntimeClass
-from webhook.policy.cluster.node_index import Node, NodeShape, Taint
+from webhook.policy.cluster.node_index import LabelledNode, NodeShape, Taint
 from webhook.policy.cluster.reduce import limit_range
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
@@ -76,7 +76,7 @@ def _facts(namespace, runtime_classes=None, nodes=None, claims=None, claim_templ
 
 def _node(resources, taints=(), labels=None, handlers=()):
     shape = NodeShape(frozenset(resources), tuple(Taint(**taint) for taint in taints), frozenset(handlers))
-    return Node(shape, tuple((labels or {}).items()))
+    return LabelledNode(shape, tuple((labels or {}).items()))
 
 
 def _claim(requests):

@@ -13,7 +13,7 @@ from webhook.doctor.pod.placement import unprobed_containers
 from webhook.doctor.probe_logs import LogHeads, ProbeLog, probe_logs_of, read_logs
 from webhook.doctor.reader import SKIPPED
 from webhook.doctor.submitted import as_submitted
-from webhook.faults.node.reported_failures import asks_for_a_gpu
+from webhook.faults.pod.gpus import gpu_containers
 from webhook.faults.pod.redaction import HIDDEN, redacted
 from webhook.faults.pod.reports import may_be_the_nodes
 from webhook.faults.pod.verdicts import is_pass_with_warning, verdicts_of
@@ -117,7 +117,7 @@ class Audit:
         namespace = stored["metadata"]["namespace"]
         reports = [verdict.report for verdict in verdicts_of(stored) if not verdict.is_stale]
         logs = list(probe_logs_of(stored, self._now))
-        if (reports or logs) and not asks_for_a_gpu(stored, self._config):
+        if (reports or logs) and not gpu_containers(stored, self._config):
             reports, logs = [], []
         findings = [found for report in reports for found in _report_findings(report, self._may_blame_nodes(namespace))]
         if stranding := recent_stranding(stored, self._now):

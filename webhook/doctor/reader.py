@@ -1,59 +1,51 @@
-"""What the cluster-wide checks read, and what they report when the user lacks the right to read it."""
+"""Read a cluster for `doctor`, `audit` and `nodes`, with the caller's rights. It writes nothing but dry runs.
 
-from __future__ import annotations
+A request that those rights do not cover raises RefusedError. A check that can do without it uses `if_allowed`.
+"""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from http import HTTPStatus
+from typing import Any, TypeVar, cast
 
+from webhook.doctor.probe_logs import LogHeads, ProbeLog, log_heads
+from webhook.faults.node.trials import TRIALS_ONLY
+from webhook.kube.client import pod_log
+from webhook.kube.client.api import Api, ClusterError, CredentialsError, Params
+from webhook.kube.client.discovery import PODS, REGISTRATIONS
+from webhook.kube.client.execute import Outcome, execute
+from webhook.kube.client.lookup import resolve
+from webhook.kube.client.owners import pods_and_owners
+from webhook.kube.client.version import minor_version
+from webhook.kube.dra import DRA_VERSIONS, TAINT_RULE_VERSIONS
+from webhook.kube.objects import Event, Namespace, Node
 from webhook.kube.pod import Json
-from webhook.policy.cluster.facts import Claims, Facts, RuntimeClass
-from webhook.policy.cluster.node_summary import NodeSummary, summarise_node
+from webhook.kube.pods import Pod, StoredPod
+from webhook.names import NAME
+from webhook.policy.cluster import reduce
+from webhook.policy.cluster.facts import RuntimeClass
 from webhook.report.codes import check
 from webhook.report.finding import Finding
 
-if TYPE_CHECKING:
-    from webhook.doctor.probe_logs import LogHeads, ProbeLog
-    from webhook.kube.objects import Event, Namespace, Node
-    from webhook.kube.pods import Pod, StoredPod
+T = TypeVar("T")
 
 SKIPPED = check("check-skipped", "skipped", "did not check {what}: {cause}")
-
-
-Nodes = Mapping[str, NodeSummary]  # by name
+_LOG_LINES, _LOG_BYTES = 200, 64 * 1024
 
 
 class RefusedError(Exception):
     """The API server refused this request. Others may still succeed."""
 
 
-class Source(Protocol):
-    """A cluster. Collections arrive a page at a time, and any call may raise RefusedError."""
+class _AbsentError(ClusterError):
+    """No such object, or no such API."""
 
-    def nodes(self) -> Iterable[Node]: ...
-    def resource_slices(self) -> Iterable[Json]: ...
-    def daemon_sets(self) -> Iterable[Json]: ...
-    def namespaces(self) -> Iterable[Namespace]: ...
-    def pods(self, labels: str) -> Iterable[StoredPod]: ...
-    def events(self, labels: str) -> Iterable[Event]: ...
-    def endpoint_slices(self, namespace: str, service: str) -> Iterable[Json]: ...
-    def runtime_classes(self) -> dict[str, RuntimeClass]: ...
-    def claims(self) -> Claims: ...
-    def claim_templates(self) -> Claims: ...
-    def registration(self) -> Json | None: ...
-    def dra_resources(self) -> dict[str, str]: ...
-    def minor_version(self) -> int: ...
-    def device_taint_rules(self) -> Iterable[Json]: ...
-    def failed_pods(self) -> Iterable[StoredPod]: ...
-    def pods_of(self, daemon_set: Json) -> Iterable[StoredPod]: ...
-    def unhealthy_events(self) -> Iterable[Event]: ...
-    def warnings_of(self, namespace: str, pod: str) -> Iterable[Event]: ...
-    def log_tail(self, namespace: str, pod: str, container: str) -> str: ...
-    def log_heads(self, logs: Sequence[ProbeLog]) -> LogHeads: ...
-    def cluster_policies(self) -> Iterable[Json]: ...
-    def nvidia_drivers(self) -> Iterable[Json]: ...
-    def dry_run(self, pod: Pod, namespace: str) -> StoredPod: ...
+
+def if_allowed(read: Callable[[], T]) -> T | None:
+    with suppress(RefusedError):
+        return read()
+    return None
 
 
 def or_skipped(what: str, findings: Iterable[Finding]) -> Iterator[Finding]:
@@ -63,35 +55,140 @@ def or_skipped(what: str, findings: Iterable[Finding]) -> Iterator[Finding]:
         yield SKIPPED.found(what=what, cause=refusal)
 
 
-def read_nodes(source: Source) -> Nodes:
-    return {node["metadata"]["name"]: summarise_node(node) for node in source.nodes()}
+class Reader:
+    """With a namespace, it looks at the pods, Events and claims of that one alone. Lists arrive one item at a time."""
 
+    def __init__(self, api: Api, namespace: str | None = None) -> None:
+        self.namespace = namespace
+        self.was_allowed = False  # whether the caller's rights covered any request at all
+        self._api = api
+        self._scope = f"/namespaces/{namespace}" if namespace else ""
 
-def nodes_if_allowed(source: Source) -> Nodes | None:
-    """None without the right to list nodes. Few tenants have it, so that is not worth a finding of its own."""
-    try:
-        return read_nodes(source)
-    except RefusedError:
+    def get(self, path: str) -> Json | None:
+        with suppress(_AbsentError), self._translating_errors():
+            return self._api.get(path)
         return None
 
+    def items(self, *paths: str, params: Params | None = None) -> Iterator[Any]:
+        """From the first of the paths that the cluster serves; nothing if it serves none."""
+        for path in paths:
+            with suppress(_AbsentError), self._translating_errors():
+                yield from self._api.list(path, params)
+                return
 
-def read_facts(source: Source, nodes: Nodes | None) -> tuple[Facts, list[Finding]]:
-    """What the engine needs to know about the cluster, and a finding for each part that could not be read.
+    def dra(self, plural: str, *, in_namespace: bool = False) -> Iterator[Json]:
+        versions = TAINT_RULE_VERSIONS if plural == "devicetaintrules" else DRA_VERSIONS
+        scope = self._scope if in_namespace else ""
+        return self.items(*(f"/apis/resource.k8s.io/{version}{scope}/{plural}" for version in versions))
 
-    The caller passes the nodes in, so that one listing serves all its checks.
-    """
-    facts, skipped = Facts(connected=True), []
-    if nodes is not None:
-        facts = facts.with_nodes({name: node for name, summary in nodes.items() if (node := summary.for_engine)})
-    try:
-        facts = replace(facts, runtime_classes=source.runtime_classes())
-    except RefusedError as refusal:
-        skipped.append(SKIPPED.found(what="which pods would get the runtime class", cause=refusal))
-    try:
-        facts = replace(facts, claims=source.claims(), claim_templates=source.claim_templates())
-        facts = replace(facts, minor_version=source.minor_version())
-        with suppress(RefusedError):  # as in the webhook, which then judges the pods in the same way
-            facts = replace(facts, dra_resources=source.dra_resources())
-    except RefusedError as refusal:
-        skipped.append(SKIPPED.found(what="pods that get their GPUs from DRA", cause=refusal))
-    return facts, skipped
+    def minor_version(self) -> int:
+        with suppress(ClusterError):
+            return minor_version(self._api)
+        return 0
+
+    def registration(self) -> Json | None:
+        return self.get(f"{REGISTRATIONS}/{NAME}")
+
+    def config_text(self, namespace: str) -> str:
+        config_map = self.get(f"/api/v1/namespaces/{namespace}/configmaps/{NAME}") or {}
+        return str((config_map.get("data") or {}).get("config.yaml", ""))
+
+    def nodes(self) -> Iterator[Node]:
+        return self.items("/api/v1/nodes")
+
+    def node(self, name: str) -> Json | None:
+        return self.get(f"/api/v1/nodes/{name}")
+
+    def namespaces(self) -> Iterator[Namespace]:
+        return self.items("/api/v1/namespaces")
+
+    def runtime_classes(self) -> dict[str, RuntimeClass]:
+        classes = self.items("/apis/node.k8s.io/v1/runtimeclasses")
+        return {item["metadata"]["name"]: reduce.runtime_class(item) for item in classes}
+
+    def workloads(self, plural: str, *, in_namespace: bool = False) -> Iterator[Json]:
+        return self.items(f"/apis/apps/v1{self._scope if in_namespace else ''}/{plural}")
+
+    def pods(self, labels: str = "", fields: str = "", *, everywhere: bool = False) -> Iterator[StoredPod]:
+        selectors = {"labelSelector": labels, "fieldSelector": fields}
+        return self.items(f"/api/v1{'' if everywhere else self._scope}/pods", params=selectors)
+
+    def pods_of(self, daemon_set: Json) -> Iterator[StoredPod]:
+        labels = (
+            daemon_set["spec"]["selector"].get("matchLabels") or daemon_set["spec"]["template"]["metadata"]["labels"]
+        )
+        selector = {"labelSelector": ",".join(f"{key}={value}" for key, value in labels.items())}
+        return self.items(PODS.path(daemon_set["metadata"]["namespace"]), params=selector)
+
+    def trials(self, namespace: str) -> Iterator[StoredPod]:
+        return self.items(PODS.path(namespace), params=TRIALS_ONLY)
+
+    def events(self, labels: str = "", fields: str = "") -> Iterator[Event]:
+        return self.items(f"/api/v1{self._scope}/events", params={"labelSelector": labels, "fieldSelector": fields})
+
+    def warnings_of(self, namespace: str, pod: str) -> Iterator[Event]:
+        about = {"fieldSelector": f"type=Warning,involvedObject.name={pod}"}
+        return self.items(f"/api/v1/namespaces/{namespace}/events", params=about)
+
+    def endpoint_slices(self, namespace: str, service: str) -> Iterator[Json]:
+        path = f"/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices"
+        return self.items(path, params={"labelSelector": f"kubernetes.io/service-name={service}"})
+
+    def has_secret(self, namespace: str, name: str) -> bool:
+        with suppress(_AbsentError), self._translating_errors():
+            self._api.row(f"/api/v1/namespaces/{namespace}/secrets/{name}")
+            return True
+        return False
+
+    def find(self, target: str) -> tuple[str, str, Json | None]:
+        """The kind and name in `POD` or `KIND/NAME`, and that object if it exists. A refusal is a ClusterError."""
+        resource, name = resolve(self._api, target)
+        return resource.kind, name, self._api.find(resource.path(self.namespace or "", name))
+
+    def pods_and_owners(self) -> tuple[list[Json], list[str]]:
+        return pods_and_owners(self._api, self.namespace or "")
+
+    def dry_run(self, pod: Pod, namespace: str) -> StoredPod:
+        try:
+            return cast(StoredPod, self._api.create(PODS.path(namespace), dict(pod), {"dryRun": "All"}))
+        except CredentialsError:
+            raise
+        except ClusterError as error:  # an admission controller can refuse with any HTTP status
+            raise RefusedError(error) from error
+
+    # These go through a kubelet, which may fail in any way. They raise ClusterError.
+
+    def log_head(self, pod: StoredPod, container: str, limit: int) -> str:
+        return pod_log.log_head(self._api, pod, container, limit)
+
+    def log_heads(self, logs: Sequence[ProbeLog]) -> LogHeads:
+        return log_heads(self._api, logs)
+
+    def log_start(self, pod: StoredPod, container: str) -> datetime | None:
+        return pod_log.log_start(self._api, pod, container)
+
+    def log_tail(self, pod: StoredPod, container: str, *, previous: bool) -> str:
+        return pod_log.log_tail(self._api, pod, container, previous=previous)
+
+    def last_lines(self, namespace: str, pod: str, container: str) -> str:
+        params = {"container": container, "tailLines": str(_LOG_LINES), "limitBytes": str(_LOG_BYTES)}
+        return self._api.text(f"{PODS.path(namespace, pod)}/log", params, _LOG_BYTES)
+
+    def execute(self, pod: StoredPod, container: str, command: tuple[str, ...]) -> Outcome:
+        return execute(self._api, pod, container, command)
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        """Turn a 403 into RefusedError and a 404 into _AbsentError, and keep `was_allowed` up to date."""
+        try:
+            yield
+        except CredentialsError:
+            raise
+        except ClusterError as error:
+            if error.status == HTTPStatus.FORBIDDEN:
+                raise RefusedError(str(error).rpartition("is forbidden: ")[2]) from error
+            if error.status == HTTPStatus.NOT_FOUND:
+                self.was_allowed = True
+                raise _AbsentError(str(error), error.status) from error
+            raise
+        self.was_allowed = True

@@ -3,7 +3,7 @@
 import sys
 from typing import NamedTuple
 
-from webhook.faults.node.state import is_share
+from webhook.faults.node.gpu_node import is_share
 from webhook.faults.node.trials import CONDITION, TAINT_KEY
 from webhook.healing.world import GpuNode
 from webhook.kube.objects import Node

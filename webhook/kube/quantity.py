@@ -1,6 +1,8 @@
 """Kubernetes quantities. The `kubernetes` package has a parser, but takes a second to import."""
 
 import re
+from collections import Counter
+from collections.abc import Mapping
 from decimal import ROUND_UP, Context, Decimal
 from functools import lru_cache
 
@@ -48,3 +50,10 @@ def _parse(text: str) -> Decimal | None:
     exponent = max(-_WIDEST_EXPONENT, min(exponent, _WIDEST_EXPONENT))
     number = _EXACT.multiply(Decimal(match["number"]), 2 ** _BINARY.get(match["suffix"], 0))
     return _EXACT.scaleb(_EXACT.to_integral_value(_EXACT.scaleb(number, exponent + 3)), -3)
+
+
+Amounts = Counter[str]  # by resource name, in thousandths so that CPUs are whole numbers too
+
+
+def amounts(quantities: Mapping[str, object] | None) -> Amounts:
+    return +Amounts({name: int((parse_quantity(text) or 0) * 1000) for name, text in (quantities or {}).items()})

@@ -113,7 +113,7 @@ def _walk(document: Document, key: str, value: Any, entry: Entry, within: _Objec
 
 def _mistake(document: Document, spot: _Spot, word: str) -> Finding:
     found = INVALID.at("", annotation=IGNORE, word=word, hint=_hint(word))
-    worded = found.reported()._replace(message=found.message())
+    worded = found.reported().with_message(found.message())._replace(repeats_fix=True)
     return worded._replace(file=document.source.name, line=spot.line, object=spot.within.name, denied=False)
 
 

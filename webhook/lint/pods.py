@@ -145,8 +145,8 @@ def _worded(finding: engine.Finding, *, denied: bool) -> Finding:
     if denied and finding.code.deniable:  # a denied pod is never patched, so the message promises no change
         cause = finding._replace(code=finding.code._replace(change="")).message()
         message = f"{cause}; the pod would be denied, as the config's deny lists this code"
-        return finding.reported()._replace(severity="error", message=message, denied=True)
-    return finding.reported()._replace(message=finding.message(applied=False), denied=denied)
+        return finding.reported().with_message(message)._replace(severity="error", denied=True, repeats_fix=True)
+    return finding.reported().with_message(finding.message(applied=False))._replace(denied=denied, repeats_fix=True)
 
 
 def _as_unchecked(invalid: engine.Finding, reason: str) -> engine.Finding:

@@ -168,4 +168,4 @@ class _Review:
 
 def _with_fix(finding: Finding) -> Finding:
     """Word one of our own checks as the engine's findings are: on one line, with the fix."""
-    return finding._replace(message=f"{finding.message}; {finding.fix}", denied=False)
+    return finding.framed(after=f"; {finding.fix}")._replace(denied=False, repeats_fix=True)

@@ -45,7 +45,7 @@ class Finding(NamedTuple):
     def reported(self, *, applied: bool = False) -> report.Finding:
         """With the fix apart from the message."""
         message = self._replace(code=self.code._replace(fix="")).message(applied=applied)
-        return report.Finding(self.code.name, self.code.severity, message, self._format(self.code.fix))
+        return report.Finding.plain(self.code.name, self.code.severity, message, self._format(self.code.fix))
 
     def _format(self, template: str) -> str:
         return template.format_map({name: printable(value, 120) for name, value in self.details.items()})

@@ -31,7 +31,8 @@ def cluster_row(finding: Finding) -> dict[str, object]:
 
     `severity` is info, warning or error, as in every command. `status` can also be ok or skipped.
     """
-    fields = {name: value for name, value in finding._asdict().items() if value is not None}
+    names = "code", "severity", "message", "fix", "namespace", "owner", "pods", "node", "pod"
+    fields = {name: value for name in names if (value := getattr(finding, name)) is not None}
     severity = "info" if finding.severity in ("ok", "skipped") else finding.severity
     return fields | {"severity": severity, "status": finding.severity}
 

@@ -1,18 +1,16 @@
 """Findings as lines of text for people. The caller prints the lines, and decides whether to apply their styles."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Protocol
 
-from webhook.report.finding import Finding
+from webhook.report.finding import Finding, reaches
 from webhook.report.wrapping import HANG, Line, Part
 
 STYLES = {"ok": "green", "skipped": "dim", "info": "cyan", "warning": "yellow", "error": "bold red"}
 
 _MARGIN = max(map(len, STYLES)) + 2
-_LINK_NAME = re.compile(r"((?:[\w./-]+ ){0,2}[\w./-]+): ")
 
 
 class AuditedOwner(Protocol):
@@ -40,14 +38,14 @@ def finding_lines(finding: Finding, indent: str = "", note: str = "") -> Iterato
 
 
 def check_list(findings: Sequence[Finding]) -> Iterator[Line]:
-    """For `doctor`: every finding, the totals, and the name of the first error."""
+    """For `doctor`: every finding, the totals, and the code of the first error."""
     for finding in findings:
         yield from finding_lines(finding)
     counts = Counter[str](finding.severity for finding in findings)
     yield ()
     yield (", ".join(f"{severity}: {counts[severity]}" for severity in STYLES if counts[severity]),)
     if first := next((finding for finding in findings if finding.severity == "error"), None):
-        yield ("first broken link: ", STYLES["error"]), *_link_named(first)
+        yield ("first broken link: ", STYLES["error"]), first.code
 
 
 def by_file(
@@ -70,19 +68,42 @@ def by_file(
 
 
 def by_owner(general: Iterable[Finding], owners: Sequence[AuditedOwner], pods: int) -> Iterator[Line]:
-    """For `audit`: a summary, the findings about no pod in particular, those of each owner, and the totals."""
-    yield from _by_code(owners)
+    """For `audit`: what an admin must decide, then what is particular to other owners, the routine, and the totals."""
+    routine = _routine(owners)
+    particular = [(owner, [it for it in owner.reported() if it.code not in routine]) for owner in owners]
+    to_decide = [(owner, findings) for owner, findings in particular if reaches(findings, "warning")]
+    others = [(owner, findings) for owner, findings in particular if findings and not reaches(findings, "warning")]
     for finding in general:
         yield from finding_lines(finding)
-    for namespace, group in groupby(owners, lambda owner: owner.namespace):
-        in_namespace = list(group)
-        yield (f"namespace {namespace}", "bold"), f": {_would_change(in_namespace)}"
-        for owner in in_namespace:
-            yield "  ", (owner.name, "bold"), f": {_would_change([owner])}"
-            for finding in owner.reported():
-                note = f" ({counted(finding.pods, 'pod')})" if finding.pods and owner.pods > 1 else ""
-                yield from finding_lines(finding, "    ", note)
+    for title, section in ("To decide", to_decide), ("For information", others):
+        if section:
+            yield ((title, "bold"),)
+            yield from (line for owner, findings in section for line in _owner_lines(owner, findings))
+            yield ()
+    if routine:
+        yield ("Routine", "bold"), ", with one example of each"
+        for code, example in routine.items():
+            having = sum(owner.pods_by_code[code] for owner in owners)
+            yield from finding_lines(example.with_fix(""), "  ", f" ({counted(having, 'pod')})")
+        yield ()
+    yield from _by_code(owners)
     yield (f"{counted(pods, 'pod')} read; enforcing would change {sum(owner.would_change for owner in owners):,}",)
+
+
+def _routine(owners: Sequence[AuditedOwner]) -> dict[str, Finding]:
+    """An example of each code that needs no action, and that at least half of the owners have."""
+    findings = [finding for owner in owners for finding in owner.reported()]
+    serious = {finding.code for finding in findings if finding.severity != "info"}
+    having = Counter(code for owner in owners for code in owner.pods_by_code)
+    return {it.code: it for it in findings if it.code not in serious and 2 * having[it.code] >= len(owners)}
+
+
+def _owner_lines(owner: AuditedOwner, findings: Iterable[Finding]) -> Iterator[Line]:
+    would_change = f"{owner.would_change:,} of {counted(owner.pods, 'pod')} would change"
+    yield "  ", (owner.name, "bold"), f" in {owner.namespace}: {would_change}"
+    for finding in findings:
+        note = f" ({counted(finding.pods, 'pod')})" if finding.pods and owner.pods > 1 else ""
+        yield from finding_lines(finding, "    ", note)
 
 
 def _by_code(owners: Sequence[AuditedOwner]) -> Iterator[Line]:
@@ -102,17 +123,5 @@ def _by_code(owners: Sequence[AuditedOwner]) -> Iterator[Line]:
     yield ()
 
 
-def _link_named(finding: Finding) -> Line:
-    """A message about a link starts with its name, as in "device plugin: ...". Any other goes by its code alone."""
-    if link := _LINK_NAME.match(finding.message):
-        return link[1], (f" [{finding.code}]", "dim")
-    return (finding.code,)
-
-
 def _severity(finding: Finding) -> Part:
     return finding.severity.ljust(_MARGIN), STYLES[finding.severity]
-
-
-def _would_change(owners: Sequence[AuditedOwner]) -> str:
-    pods = counted(sum(owner.pods for owner in owners), "pod")
-    return f"{sum(owner.would_change for owner in owners):,} of {pods} would change"

@@ -5,8 +5,9 @@ from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
-from webhook.report.finding import DETAIL_LIMIT, Finding, Severity
-from webhook.text import printable
+from webhook.report.finding import Finding, Severity
+
+_DEFAULTS: dict[str, object] = {"of_pod": ""}  # `doctor POD` fills in a pod and its namespace, for kubectl
 
 
 class Check(NamedTuple):
@@ -16,9 +17,8 @@ class Check(NamedTuple):
     fix: str
 
     def found(self, **details: object) -> Finding:
-        shown = {name: printable(value, DETAIL_LIMIT) for name, value in details.items()}
-        text, fix = self.text.format_map(shown), self.fix.format_map(shown)
-        return Finding(self.code, self.severity, text, fix, namespace=shown.get("namespace"))
+        finding = Finding(self.code, self.severity, self.text, (self.fix,)).with_fields(**_DEFAULTS | details)
+        return finding._replace(namespace=finding.field("namespace") or None)
 
 
 _DEFINED: dict[str, Check] = {}

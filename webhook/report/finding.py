@@ -1,7 +1,13 @@
-"""The one type of result that every command reports."""
+"""The one type of result that every command reports.
+
+A finding is data: a code, fields, and the steps of its fix. Code reads and changes those, and never the sentences.
+Text is rendered from them last, so any message or fix can be reworded.
+"""
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
+
+from webhook.text import printable
 
 Severity = Literal["ok", "skipped", "info", "warning", "error"]
 
@@ -9,27 +15,61 @@ DETAIL_LIMIT = 600  # characters of other people's text in a message: enough for
 
 
 class Finding(NamedTuple):
-    code: str  # stable; docs/reference/codes.md lists them all
+    code: str  # stable; the page of codes lists them all
     severity: Severity
-    message: str  # one printable line that names the thing and the cause
-    fix: str  # the next step, or empty if there is none to take
-
+    text: str  # a format string over the fields, which names the thing and the cause
+    steps: tuple[str, ...] = ()  # format strings too
+    fields: tuple[tuple[str, str], ...] = ()  # each name, and its printable value
+    suspects: str = ""  # the code of a fault of the node that a pod reports, until a trial confirms it
     # Where `check` found it.
     file: str | None = None
     line: int | None = None
     object: str | None = None  # KIND/NAME
     denied: bool | None = None  # whether the webhook would reject the pod for this
-
+    rendered: bool | None = None  # whether `file` is a Helm template, and `line` counts in what helm made of it
+    repeats_fix: bool = False  # the message ends with the fix, as an admission warning does
     # Where `audit` found it.
     namespace: str | None = None
     owner: str | None = None  # KIND/NAME of the pods' controller, or of a pod that has none
     pods: int | None = None  # how many of the owner's pods have this finding
-
     # What `doctor` found it on, if that is one node or one pod. It sets `namespace` too.
     node: str | None = None
     pod: str | None = None
 
-    rendered: bool | None = None  # whether `file` is a Helm template, and `line` counts in what helm made of it
+    @classmethod
+    def plain(cls, code: str, severity: Severity, message: str, fix: str = "") -> Self:
+        """A finding whose text is final, and has no fields."""
+        return cls(code, severity, _literal(message)).with_fix(fix)
+
+    @property
+    def message(self) -> str:
+        return self.text.format_map(dict(self.fields))
+
+    @property
+    def fix(self) -> str:
+        """What to do next, or empty if there is nothing."""
+        return "; ".join(filter(None, (step.format_map(dict(self.fields)) for step in self.steps)))
+
+    def field(self, name: str) -> str:
+        return dict(self.fields).get(name, "")
+
+    def with_fields(self, **fields: Any) -> Self:
+        shown = {name: printable(value, DETAIL_LIMIT) for name, value in fields.items()}
+        return self._replace(fields=tuple((dict(self.fields) | shown).items()))
+
+    def with_fix(self, fix: str) -> Self:
+        return self._replace(steps=(_literal(fix),) if fix else ())
+
+    def with_message(self, message: str) -> Self:
+        return self._replace(text=_literal(message))
+
+    def framed(self, before: str = "", after: str = "") -> Self:
+        """With plain text around its message."""
+        return self._replace(text=_literal(before) + self.text + _literal(after))
+
+
+def _literal(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 def reaches(findings: Iterable[Finding], severity: Severity) -> bool:

@@ -39,5 +39,5 @@ def full_message(finding: Finding) -> str:
     """One line that can stand alone: the object, the cause and the fix."""
     rendered = f" (rendered line {finding.line})" if finding.rendered else ""
     subject = f"{printable(finding.object, _NAME_LIMIT)}{rendered}: " if finding.object else ""
-    fix = "" if finding.fix in finding.message else f"; fix: {finding.fix}"
+    fix = "" if finding.repeats_fix or not finding.fix else f"; fix: {finding.fix}"
     return subject + finding.message + fix

@@ -17,7 +17,7 @@ from webhook.kube.client.version import minor_version
 from webhook.kube.dra import DRA_VERSIONS, classes_by_resource
 from webhook.policy.cluster import reduce
 from webhook.policy.cluster.facts import ContainerLimits, Facts
-from webhook.policy.cluster.node_index import Node
+from webhook.policy.cluster.node_index import LabelledNode
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class FactsWatcher(JobGroup):
     def _update_device_classes(self, rows: Mapping[str, Any]) -> None:
         self._update(dra_resources=classes_by_resource(rows.values()))
 
-    def _update_nodes(self, nodes: Mapping[str, Node]) -> None:
+    def _update_nodes(self, nodes: Mapping[str, LabelledNode]) -> None:
         with self._updating:
             self.facts = self.facts.with_nodes(nodes)
 

@@ -82,28 +82,34 @@ def test_a_manifest_is_never_wrapped():
     assert on_a_terminal([*COMMAND, "mutate", TRAINING], 30) == run("mutate", TRAINING).stdout.splitlines()
 
 
-@pytest.mark.parametrize(
-    ("message", "named"), [("device plugin: it crashes", "device plugin [c]"), ('pod "a" has failed: 802', "c")]
-)
-def test_the_first_broken_link_is_named_and_not_repeated(message, named):
-    findings = [Finding("w", "warning", "driver: old", ""), Finding("c", "error", message, "")]
-    assert plain(check_list(findings))[-1] == f"first broken link: {named}"
+def test_the_first_broken_link_is_named():
+    findings = [Finding("w", "warning", "old"), Finding("c", "error", "down"), Finding("d", "error", "down")]
+    assert plain(check_list(findings))[-1] == "first broken link: c"
 
 
-def test_audit_opens_with_the_worst_and_commonest_codes():
+def test_audit_opens_with_what_to_decide_and_folds_what_most_owners_have():
     def owner(pods, **severities):
-        found = [Finding(code, severity, "", "", pods=pods) for code, severity in severities.items()]
+        found = [Finding(code, severity, "text", pods=pods) for code, severity in severities.items()]
         counts = Counter(dict.fromkeys(severities, pods))
         return SimpleNamespace(
             namespace="ml", name="Job/a", pods=pods, would_change=0, pods_by_code=counts, reported=lambda: found
         )
 
-    assert plain(by_owner([], [owner(1, a="info", b="info", c="error"), owner(1200, b="info")], 1201))[:5] == [
-        "SEVERITY    PODS  OWNERS  CODE",
-        "error          1       1  c",
-        "info       1,201       2  b",
-        "info           1       1  a",
-        "",
+    owners = [owner(1200, usual="info"), owner(1, rare="info", usual="info"), owner(1, usual="info", bad="error")]
+    assert [" ".join(line.split()) for line in plain(by_owner([], owners, 1202)) if line] == [
+        "To decide",
+        "Job/a in ml: 0 of 1 pod would change",
+        "error text [bad]",
+        "For information",
+        "Job/a in ml: 0 of 1 pod would change",
+        "info text [rare]",
+        "Routine, with one example of each",
+        "info text (1,202 pods) [usual]",
+        "SEVERITY PODS OWNERS CODE",
+        "error 1 1 bad",
+        "info 1,202 3 usual",
+        "info 1 1 rare",
+        "1,202 pods read; enforcing would change 0",
     ]
 
 

@@ -1,17 +1,18 @@
 """A healthy cluster in memory, for doctor's checks to read. A test passes in only the parts that it breaks."""
 
+import re
 from base64 import b64encode
 from collections import Counter
 from datetime import UTC, datetime, timedelta
-from functools import partial
 
-from webhook.doctor.cluster.run import walk
-from webhook.doctor.node.gather import Known
+from webhook.doctor.cluster.run import examine_cluster
+from webhook.doctor.context import Cluster
 from webhook.doctor.probe_logs import LogHeads
-from webhook.doctor.reader import RefusedError
-from webhook.faults.node.trials import SWEEP_ANNOTATION, TRIAL_LABEL
+from webhook.doctor.reader import Reader, RefusedError
+from webhook.faults.node.trials import SWEEP_ANNOTATION
 from webhook.faults.pod.events import LOST_REASON, probe_annotations
 from webhook.healing.trial_pod import trial_pod
+from webhook.kube.client.execute import Outcome
 from webhook.pki.certificates import new_authority
 from webhook.policy.cluster.facts import RuntimeClass
 from webhook.policy.config import Config
@@ -72,69 +73,119 @@ def patched(pod, **probe):
     return decide(pod, "ml", Config.model_validate({"probe": probe})).pod
 
 
-def doctor(source, config=None, has_secret=lambda *_: False):
+def context(config=None, **answers):
+    return Cluster(FakeCluster(**answers), NOW, config or Config())
+
+
+def doctor(reader, config=None):
     """The findings of `doctor` with no argument."""
-    return list(walk(source, config or Config(), NOW, has_secret, None, partial(source.trials, "system")))
+    return examine_cluster(Cluster(reader, NOW, config or Config()))
 
 
-def known(nodes=None):
-    return Known(Config(), nodes, None, tuple)
+class FakeCluster(Reader):
+    """The real reader, over lists in memory. Each keyword replaces one answer; an exception is raised instead.
 
+    `log` is every container's, or a dict of them by pod. A `tenant` may list only the objects of the namespace ml.
+    """
 
-class FakeCluster:
-    """A `Source`. Each keyword replaces what the method of that name returns; an exception is raised instead."""
-
-    def __init__(self, **answers):
-        self.calls = Counter()
+    def __init__(self, scope=None, tenant=False, **answers):
+        super().__init__(None, scope)
+        self.calls, self._is_tenant = Counter(), tenant
         self._answers = {
             "nodes": [node()],
             "namespaces": [namespace({"gpu-admission/mode": "enforce"})],
             "runtime_classes": {"nvidia": RuntimeClass("nvidia")},
             "registration": registration(),
             "dry_run": {"metadata": {"labels": {"gpu-admission/mutated": "true"}}},
-            **dict.fromkeys(["resource_slices", "daemon_sets", "pods", "events", "endpoint_slices"], ()),
-            "unhealthy_events": (),
-            "warnings_of": (),
-            "cluster_policies": (),
-            "nvidia_drivers": (),
-            "device_taint_rules": (),
-            "dra_resources": {},
-            "minor_version": 34,
-            "claims": {},
-            "claim_templates": {},
             **answers,
         }
+        self._answers = {name.replace("_", ""): answer for name, answer in self._answers.items()}
 
-    def __getattr__(self, name):
-        def answer(*_):
-            self.calls[name] += 1
-            if isinstance(self._answers[name], Exception):
-                raise self._answers[name]
-            return self._answers[name]
-
+    def _give(self, name, default=None):
+        self.calls[name] += 1
+        if isinstance(answer := self._answers.get(name, default), Exception):
+            raise answer
         return answer
 
-    def failed_pods(self):
-        return [pod for pod in self._answers["pods"] if pod["status"].get("phase") == "Failed"]
+    def items(self, path, *_, params=None):
+        plural, params = path.rpartition("/")[2], params or {}
+        if self._is_tenant and plural != "nodes" and "/namespaces/ml/" not in path:
+            raise REFUSED
+        scope = re.search("/namespaces/([^/]+)/", path)
+        for item in self._give(plural, ()):
+            if (not scope or item.get("metadata", {}).get("namespace", scope[1]) == scope[1]) and _selected(
+                item, params
+            ):
+                yield item
+
+    def events(self, labels="", fields=""):
+        if fields == "reason=Unhealthy":
+            return self._give("unhealthyevents", ())
+        return [it for it in self._give("events", ()) if ("Normal" in fields) == (it.get("reason") == "SandboxChanged")]
+
+    def trials(self, namespace):
+        return self._give("trials") if "trials" in self._answers else super().trials(namespace)
+
+    def node(self, name):
+        if self._is_tenant:
+            raise REFUSED
+        return next((each for each in self._give("nodes") if each["metadata"]["name"] == name), None)
+
+    def registration(self):
+        return self._give("registration")
+
+    def runtime_classes(self):
+        return self._give("runtimeclasses")
+
+    def config_text(self, _):
+        return self._give("configtext", "")
+
+    def minor_version(self):
+        return 34
+
+    def has_secret(self, _, name):
+        return name in self._give("secrets", ())
+
+    def dry_run(self, *_):
+        return self._give("dryrun")
+
+    def find(self, _):
+        root = self._give("root")
+        return root["kind"], root["metadata"]["name"], root
+
+    def pods_and_owners(self):
+        return self._give("owned"), self._give("unread")
 
     def pods_of(self, daemon_set):
         return daemon_set.get("pods", ())
 
-    def trials(self, namespace):
-        if "trials" in self._answers:
-            return self.__getattr__("trials")()
-        return [pod for pod in self.pods(TRIAL_LABEL) if pod["metadata"]["namespace"] == namespace]
+    def warnings_of(self, *_):
+        return self._give("warningsof", ())
 
     def log_heads(self, logs):
-        """The answer `log` is every container's, or a dict of them by pod."""
         log = self._answers.get("log", "")
         if isinstance(log, Exception):
             return LogHeads({}, str(log))
         return LogHeads({it: log.get(it.pod, "") if isinstance(log, dict) else log for it in logs}, "")
 
-    def log_tail(self, *_):
-        return self._answers.get("log_tail", "")
+    def log_head(self, *_, **__):
+        return self._give("log", "")
 
-    def pods(self, labels):
-        key, wanted = labels.removeprefix("!"), not labels.startswith("!")
-        return [pod for pod in self._answers["pods"] if (key in pod["metadata"].get("labels", {})) == wanted]
+    log_tail = log_head
+
+    def log_start(self, *_):
+        return self._give("firstline")
+
+    def last_lines(self, *_):
+        return self._give("logtail", "")
+
+    def execute(self, *_):
+        return self._give("executed") or Outcome(0, "")
+
+
+def _selected(item, params):
+    """Only the selectors that change a test's result: a label's presence, and the phase Failed."""
+    label = params.get("labelSelector", "").partition("=")[0]
+    if "gpu-admission/" in label and (label.lstrip("!") in item["metadata"].get("labels", {})) == label.startswith("!"):
+        return False
+    return params.get("fieldSelector") != "status.phase=Failed" or item["status"].get("phase") == "Failed"

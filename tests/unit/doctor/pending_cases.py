@@ -1,14 +1,10 @@
 """Pending pods in small clusters: one case for each code, and the means to build more."""
 
-from types import SimpleNamespace
-from unittest.mock import patch
-
 import yaml
 
 from tests.support.pods import container, gpu_pod, pod
-from tests.unit.doctor.fake_cluster import FakeCluster, ago, node, stored
-from webhook.doctor.pod import node_context, workload
-from webhook.kube.client.api import ClusterError
+from tests.unit.doctor.fake_cluster import NOW, FakeCluster, ago, node, stored
+from webhook.doctor.pod.run import examine
 from webhook.lint.run import check_manifests
 from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config
@@ -51,25 +47,10 @@ def thing(name, kind="", owner=None, revision=1, status=None, **spec):
 def explain(subject, nodes=None, tenant=False, **lists):
     """What `doctor POD` says. `lists` are the cluster's objects by plural name; a tenant may list only those of ml."""
 
-    def list_objects(path, _=None):
-        items = lists.get(path.rpartition("/")[2], ())
-        if "/namespaces/ml/" in path:
-            return [item for item in items if item["metadata"].get("namespace") == "ml"]
-        if tenant:
-            raise ClusterError("forbidden", 403)
-        return items
-
-    def get_node(_):
-        if tenant:
-            raise ClusterError("forbidden", 403)
-        return nodes[0]
-
     def run():
-        api = SimpleNamespace(list=list_objects, get=get_node)
-        survey = FakeCluster(nodes=[machine()] if nodes is None else nodes, config_text="", trials=())
-        with patch.object(node_context, "Survey", lambda _: survey):
-            seen = node_context.with_node_health(api, workload.sightings([subject], ()), [subject])
-        return [it for it in workload.summarise(seen) if it.code not in ("pod-not-patched", "pod-asks-no-gpu")]
+        answers = {"nodes": [machine()] if nodes is None else nodes, "root": subject, "trials": (), **lists}
+        found = examine(FakeCluster("ml", tenant, **answers), "pod", NOW)
+        return [it for it in found if it.code not in ("pod-not-patched", "pod-asks-no-gpu")]
 
     return run
 

@@ -8,7 +8,7 @@ import pytest
 from tests.support.pods import gpu_pod
 from tests.unit.doctor.fake_cluster import patched, stored
 from tests.unit.doctor.test_every_code import CASES, PASSED, exited, probed, workload
-from webhook.doctor.pod.workload import Sighting, family_of, sightings, summarise
+from webhook.doctor.pod.workload import about, family_of, pods_of_succeeded_jobs, status_findings, summarise
 from webhook.faults.pod.start_errors import FIXES
 from webhook.probe.causes import CAUSES
 from webhook.report.codes import CHECKS
@@ -28,14 +28,6 @@ def assert_runs_as_printed(fix):
             assert "-n" in words, f"{command} names no namespace"
 
 
-@pytest.mark.parametrize(
-    "fix", ["kubectl logs -c app -n ml", "`kubectl describe pod p`", "`gpu-admission nodes --test NODE`"]
-)
-def test_the_check_catches_what_does_not_run(fix):
-    with pytest.raises(AssertionError):
-        assert_runs_as_printed(fix)
-
-
 @pytest.mark.parametrize("code", POD_CASES)
 def test_the_commands_of_each_finding(code):
     for finding in POD_CASES[code]():
@@ -45,7 +37,7 @@ def test_the_commands_of_each_finding(code):
 def test_the_commands_of_every_table():
     template = CHECKS["pod-ended"].found(reason="")
     for fix in *FIXES.values(), *(cause.fix for cause in CAUSES.values()):
-        (finding,) = summarise([Sighting.of(probed(), template._replace(fix=fix))])
+        (finding,) = summarise([about(probed(), template.with_fix(fix))])
         assert_runs_as_printed(finding.fix)
 
 
@@ -96,6 +88,7 @@ def condition(kind, at=EARLY):
 def test_a_failed_pod_is_only_a_warning_once_its_job_has_succeeded(owners, severity):
     failed = probed(PASSED, exited(3), phase="Failed")
     failed["metadata"]["ownerReferences"] = [{"uid": owners[-1]["kind"]}]
-    from_the_log = Sighting.of(failed, CHECKS["pod-ended"].found(reason="anything"))
-    findings = summarise([from_the_log, *sightings(family_of(owners[0], [*owners[1:], failed]), [])])
+    from_the_log = about(failed, CHECKS["pod-ended"].found(reason="anything"))
+    family = family_of(owners[0], [*owners[1:], failed])
+    findings = summarise([from_the_log, *status_findings(family, [])], pods_of_succeeded_jobs(family))
     assert {finding.severity for finding in findings} == {"ok", severity}

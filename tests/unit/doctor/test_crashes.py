@@ -1,5 +1,6 @@
 """What `doctor` makes of a crashed workload's log, and how it fits the fix to the pod."""
 
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -55,7 +56,7 @@ def test_each_wording_gets_its_cause(code, line):
 
 def test_every_sign_can_match():
     signs = [sign for cause in CRASH_CAUSES.values() for sign in cause.signs]
-    assert [sign for sign in signs if not clue_in(sign.replace("*", " x "))] == []
+    assert [sign for sign in signs if not clue_in(re.sub(r"\(\?>\.\{0,300\}\?|(?<!\\)\)|\\", "", sign))] == []
 
 
 @pytest.mark.parametrize(
@@ -99,7 +100,7 @@ def test_one_line_is_quoted_as_text_and_the_fix_is_ours():
 def test_a_log_never_confirms_a_nodes_fault():
     (finding,) = findings(SAMPLES["log-hardware-error"][0])
     assert "(unconfirmed)" in finding.message
-    assert finding.fix.index("nodes --test") < finding.fix.index("drain")
+    assert finding.fix.index("a test of the pod's node") < finding.fix.index("drain")
 
 
 def mounting(**empty_dir):

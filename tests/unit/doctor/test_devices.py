@@ -3,12 +3,10 @@
 import pytest
 
 from tests.unit.doctor.device_cases import DRA_NODE, DRIVER, XID, device_class, gpu_slice, taint_rule, with_health
-from tests.unit.doctor.fake_cluster import NOW, REFUSED, FakeCluster, doctor, known, node
+from tests.unit.doctor.fake_cluster import REFUSED, FakeCluster, context, doctor, node
 from tests.unit.doctor.pending_cases import NO_DEVICES, asking, claimant, explain, holder, machine, thing
 from webhook.doctor.node.gather import examine_nodes
 from webhook.faults.node.devices import devices_in
-from webhook.faults.node.state import gpus_of
-from webhook.policy.config import Config
 
 
 def problems(**answers):
@@ -47,9 +45,8 @@ def test_tainted_gpus_are_no_error_while_a_device_plugin_has_others():
     ids=["never-had-a-plugin", "plugin-removed"],
 )
 def test_a_node_that_offers_its_gpus_through_dra_is_ok(dra_node):
-    nodes = known({"gpu-1": gpus_of(dra_node, Config())})
     for slices, state in ([], "suspect"), ([gpu_slice(2)], "ok"):
-        (health,) = examine_nodes(FakeCluster(resource_slices=slices), NOW, nodes).nodes
+        (health,) = examine_nodes(context(resource_slices=slices, nodes=[dra_node])).nodes
         assert health.state == state
     assert problems(nodes=[dra_node], resource_slices=[gpu_slice(2)]) == []
 

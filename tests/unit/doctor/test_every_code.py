@@ -3,10 +3,6 @@
 The test runs over the registry, so a new code fails until it has a case.
 """
 
-from functools import partial
-from types import SimpleNamespace
-from unittest.mock import patch
-
 import pytest
 
 from tests.support.pods import container, gpu_pod, pod
@@ -18,6 +14,7 @@ from tests.unit.doctor.fake_cluster import (
     REFUSED,
     FakeCluster,
     ago,
+    context,
     doctor,
     gpu_lost,
     namespace,
@@ -30,10 +27,9 @@ from tests.unit.doctor.fake_cluster import (
 from tests.unit.doctor.pending_cases import PENDING_CASES
 from tests.unit.lint.manifest_cases import MANIFEST_CASES
 from webhook.doctor.audit import Audit
-from webhook.doctor.installed import installed_config
-from webhook.doctor.node.run import check_node
-from webhook.doctor.pod import node_context
-from webhook.doctor.pod import run as doctor_pod
+from webhook.doctor.context import Cluster
+from webhook.doctor.node.run import examine_node
+from webhook.doctor.pod.run import examine
 from webhook.faults.node.trials import TAINT_KEY
 from webhook.kube.client.api import ClusterError
 from webhook.kube.client.execute import Outcome
@@ -46,7 +42,7 @@ from webhook.report.codes import CHECKS
 def cluster(config=None, secrets=(), **answers):
     """`doctor`."""
     settings = Config.model_validate(config or {})
-    return lambda: doctor(FakeCluster(**answers), settings, lambda _, name: name in secrets)
+    return lambda: doctor(FakeCluster(secrets=secrets, **answers), settings)
 
 
 def audit(subject, config=None, rejects=lambda _: None, log=""):
@@ -61,36 +57,12 @@ def audit(subject, config=None, rejects=lambda _: None, log=""):
     return run
 
 
-def workload(*pods, events=(), log="", executed=None, first_line=None, unread=(), **answers):
-    """`doctor job/train`. `log` and `executed` are what every container gives, or an error to raise.
-
-    `answers` are for the FakeCluster that has the nodes and our trials.
-    """
-
-    def give(answer, *_):
-        if isinstance(answer, Exception):
-            raise answer
-        return answer
-
+def workload(*pods, unread=(), **answers):
+    """`doctor job/train`, for a Job with these pods."""
     job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "train", "uid": "job"}}
     owned = [item | {"metadata": item["metadata"] | {"ownerReferences": [{"uid": "job"}]}} for item in pods]
-    api = SimpleNamespace(get=lambda _: job, find=lambda _: job, list=partial(give, events))
-    requests = {
-        "resolve": lambda *_: (SimpleNamespace(kind="Job", path=lambda *_: ""), "train"),
-        "pods_and_owners": lambda *_: (owned, unread),
-        "log_head": partial(give, log),
-        "datetime": SimpleNamespace(now=lambda _: NOW),
-        "log_start": lambda *_: first_line,
-        "log_tail": lambda *_, **__: give(log),
-        "execute": partial(give, executed or Outcome(0, "")),
-    }
-
-    def run():
-        survey = FakeCluster(**{"config_text": "", "trials": (), **answers})
-        with patch.multiple(doctor_pod, **requests), patch.object(node_context, "Survey", lambda _: survey):
-            return doctor_pod.examine(api, "job/train", "ml")
-
-    return run
+    answers = {"root": job, "owned": owned, "unread": unread, "trials": (), **answers}
+    return lambda: examine(FakeCluster("ml", **answers), "job/train", NOW)
 
 
 def idle(*daemon_sets, **fields):
@@ -100,7 +72,7 @@ def idle(*daemon_sets, **fields):
 
 def one_node(subject):
     """`doctor node/NAME`."""
-    return lambda: check_node(FakeCluster(), subject, Config(), NOW, tuple)
+    return lambda: examine_node(context(), subject)
 
 
 def waiting(reason, message=""):
@@ -220,7 +192,7 @@ CASES = {
     "check-skipped": (cluster(nodes=REFUSED), "skipped", "the nodes and their GPUs: you may not"),
     "webhook-registered": (cluster(), "ok", "present"),
     "webhook-not-registered": (cluster(registration=None), "error", "no MutatingWebhookConfiguration"),
-    "config-invalid": (lambda: installed_config(FakeCluster(config_text="denny: []"))[1], "error", "denny"),
+    "config-invalid": (lambda: Cluster(FakeCluster(config_text="denny: []"), NOW).config_findings, "error", "denny"),
     "certificate-valid": (cluster(), "ok", "until 2030-01-31"),
     "certificate-expiring": (cluster(registration=registration(3)), "warning", "expires on 2030-01-04"),
     "certificate-unusable": (cluster(registration=registration(-1)), "error", "expired on 2029-12-31"),

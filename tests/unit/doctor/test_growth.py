@@ -9,8 +9,9 @@ import pytest
 from tests.support.pods import container, pod
 from tests.unit.doctor.fake_cluster import NOW, ago, patched, stored
 from webhook.doctor.audit import Audit
+from webhook.doctor.pod.gpu_access import running_gpu_containers
 from webhook.doctor.pod.inline_probe import logs_to_read
-from webhook.doctor.pod.status import diagnose, running_gpu_containers
+from webhook.doctor.pod.status import diagnose
 from webhook.doctor.pod.workload import creation_failures
 from webhook.lint.run import check_manifests
 from webhook.policy.cluster.facts import NO_CLUSTER

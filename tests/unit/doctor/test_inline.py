@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.pods import container, pod
-from tests.unit.doctor.fake_cluster import FakeCluster, known
+from tests.unit.doctor.fake_cluster import FakeCluster
+from webhook.doctor.context import Cluster
 from webhook.doctor.node.probe_failures import check_probes
 from webhook.doctor.pod import inline_probe
 from webhook.doctor.pod.gpu_access import reachability
@@ -72,7 +73,7 @@ def test_the_workloads_own_ending_is_no_verdict(ending):
 def test_inline_failures_count_against_a_node_but_the_workloads_restarts_do_not():
     def finding(*pods):
         source = FakeCluster(pods=pods)
-        *_, only = check_probes(source, datetime.fromisoformat(NOW).astimezone(UTC), known())
+        *_, only = check_probes(Cluster(source, datetime.fromisoformat(NOW).astimezone(UTC)))
         return only.code
 
     once = wrapped(BACKING_OFF, lastState=ended(81, HUNG), restartCount=50)

@@ -5,11 +5,11 @@ from datetime import timedelta
 import pytest
 
 from tests.support.pods import container, pod
-from tests.unit.doctor.fake_cluster import NOW, REFUSED, FakeCluster, ago, known, patched, stored
+from tests.unit.doctor.fake_cluster import NOW, REFUSED, FakeCluster, ago, patched, stored
 from tests.unit.doctor.test_every_code import FORBIDDEN, audit, cluster, exited, waiting, workload
 from webhook.doctor import probe_logs
+from webhook.doctor.context import Cluster
 from webhook.doctor.node.gather import examine_nodes
-from webhook.faults.node.state import NodeGpus
 from webhook.kube.client.execute import Outcome
 from webhook.probe import causes, termination
 
@@ -35,7 +35,7 @@ def failed(minutes_ago, started=None):
 
 def state_of_node(*pods, log=""):
     source = FakeCluster(pods=pods, log=log)
-    (node,) = examine_nodes(source, NOW, known({"gpu-1": NodeGpus(total=4)})).nodes
+    (node,) = examine_nodes(Cluster(source, NOW)).nodes
     return node.state
 
 

@@ -9,17 +9,17 @@ from tests.unit.doctor.fake_cluster import (
     REFUSED,
     FakeCluster,
     ago,
+    context,
     gpu_lost,
-    known,
     namespace,
     patched,
     stored,
     trial,
 )
 from tests.unit.doctor.test_every_code import HUNG, PASSED, cluster, probed, verdict
+from webhook.doctor.context import Cluster
 from webhook.doctor.node.gather import examine_nodes
 from webhook.doctor.node.trials import report_advice
-from webhook.faults.node.state import NodeGpus
 from webhook.probe import causes
 
 WATCH = {"gpu-admission/watch": "true"}
@@ -30,7 +30,7 @@ def about_nodes(**answers):
 
 
 def health(**answers):
-    (node,) = examine_nodes(FakeCluster(**answers), NOW, known()).nodes
+    (node,) = examine_nodes(context(**answers)).nodes
     return node
 
 
@@ -104,6 +104,6 @@ def changed(subject, part, **fields):
 )
 def test_an_event_counts_only_with_its_gpu_pod_on_that_node(reason, pods, state):
     source = FakeCluster(events=[gpu_lost() | {"reason": reason}], pods=pods)
-    examined = examine_nodes(source, NOW, known({"gpu-1": NodeGpus(total=1)}))
+    examined = examine_nodes(Cluster(source, NOW))
     assert [node.state for node in examined.nodes] == [state]
     assert [note.code for note in examined.notes if note.severity == "info"] == ["events-without-pod"] * (state == "ok")

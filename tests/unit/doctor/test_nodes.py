@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.pods import gpu_pod
-from tests.unit.doctor.fake_cluster import REFUSED, FakeCluster, doctor, node, stored
-from webhook.doctor.reader import nodes_if_allowed, read_facts
+from tests.unit.doctor.fake_cluster import NOW, REFUSED, FakeCluster, doctor, node, stored
+from webhook.doctor.context import Cluster
 from webhook.policy.cluster.facts import RuntimeClass
 from webhook.policy.rules import RULE_NAMES
 
@@ -19,7 +19,7 @@ def test_nodes_are_listed_once_a_run():
 
 def test_without_the_right_to_list_nodes_they_are_unknown_and_nothing_is_said():
     cluster = FakeCluster(nodes=REFUSED)
-    facts, skipped = read_facts(cluster, nodes_if_allowed(cluster))
+    facts, skipped = Cluster(cluster, NOW).facts
     assert (facts.nodes_known, skipped) == (False, [])
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.pods import container, gpu_pod, pod
-from tests.unit.doctor.fake_cluster import NOW, FakeCluster, ago, known, patched, stored
+from tests.unit.doctor.fake_cluster import NOW, ago, context, patched, stored
 from tests.unit.doctor.test_every_code import exited, workload
 from webhook.doctor.audit import Audit
 from webhook.doctor.node.gather import examine_nodes
@@ -32,7 +32,7 @@ def audited(*pods, config=None):
 
 
 def in_the_cluster(subject):
-    return [finding.code for finding in check_placements(FakeCluster(pods=[subject]), Config(), NOW, None)]
+    return [finding.code for finding in check_placements(context(pods=[subject]))]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_a_pod_that_a_kubelet_restart_killed_under_init_is_our_doing_and_not_the
     (finding,) = workload(*pods)()
     assert ("caused by gpu-admission" in finding.message, "the node's fault" in finding.message) == (True, False)
     assert finding.fix.startswith("set probe.placement: auto")
-    assert [node.state for node in examine_nodes(FakeCluster(pods=pods), NOW, known()).nodes] == []
+    assert [node.state for node in examine_nodes(context(pods=pods)).nodes] == ["ok"]
 
 
 @pytest.mark.parametrize(

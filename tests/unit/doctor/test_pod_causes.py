@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.pods import container, pod
 from webhook.doctor.pod import workload
-from webhook.doctor.pod.gpu_access import reachability
-from webhook.doctor.pod.status import diagnose, running_gpu_containers
+from webhook.doctor.pod.gpu_access import reachability, running_gpu_containers
+from webhook.doctor.pod.status import diagnose
 from webhook.kube.client.execute import Outcome
 from webhook.kube.pod import PROBE_COMMAND
 from webhook.probe import causes, termination
@@ -89,7 +89,7 @@ def test_many_pods_with_one_cause_are_reported_once():
         for n in range(50)
     ]
     family = workload.family_of(JOB, [*hung, probed(waiting("ErrImagePull"))])
-    many, one = workload.summarise(workload.sightings(family, []))
+    many, one = workload.summarise(workload.status_findings(family, []))
     assert many.message.startswith("50 pods (train-0, train-1, train-10, ...) on 2 nodes (gpu-0, gpu-1): ")
     assert many.fix.endswith(f"only if that fails too: {causes.DRIVER_HUNG.fix}")
     assert one.code == "pod-probe-image-pull"
@@ -97,10 +97,10 @@ def test_many_pods_with_one_cause_are_reported_once():
 
 def test_a_pod_that_is_gone_is_told_from_its_event_and_is_no_error_once_another_runs():
     events = [event("GpuProbeFailed", uid="job", code="driver-hung", node="gpu-7", pod="old")]
-    (gone,) = workload.summarise(workload.sightings([JOB], events))
+    (gone,) = workload.summarise(workload.status_findings([JOB], events))
     assert (gone.code, gone.severity) == ("driver-hung", "error")
     assert gone.message.startswith("pod old on node gpu-7: ")
-    later = workload.summarise(workload.sightings([JOB, probed(PASSED, phase="Running")], events))
+    later = workload.summarise(workload.status_findings([JOB, probed(PASSED, phase="Running")], events))
     assert [finding.severity for finding in later] == ["ok", "warning"]
 
 
@@ -113,7 +113,7 @@ def test_a_failure_to_create_pods_is_forgotten_once_one_is_created():
 def test_only_running_gpu_containers_other_than_the_probe_are_entered():
     running = {"state": {"running": {}}}
     assert running_gpu_containers(probed(running)) == []
-    assert running_gpu_containers(probed(PASSED, running)) == ["app"]
+    assert [each["name"] for each in running_gpu_containers(probed(PASSED, running))] == ["app"]
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,10 @@
 from tests.support.pods import gpu_pod
 from tests.unit.doctor.fake_cluster import NOW, FakeCluster, doctor, node, stored
 from webhook.doctor.audit import Audit
-from webhook.doctor.node.run import check_node
+from webhook.doctor.context import Cluster
+from webhook.doctor.node.run import examine_node
 from webhook.doctor.pending import node_filters
+from webhook.faults.node.gpu_node import gpu_node as reduced
 from webhook.faults.pod.caused_by_us import our_part
 from webhook.policy.cluster.facts import NO_CLUSTER, RuntimeClass
 from webhook.policy.config import Config
@@ -55,7 +57,7 @@ def test_a_missing_pull_secret_names_the_pools_images_too():
 
 def test_a_pending_pod_is_told_which_pool_to_select():
     def cause(taint):
-        fleet = node_filters.Fleet([node_filters.Machine.of(gpu_node("h100", "cdi", taint))])
+        fleet = node_filters.Fleet([reduced(gpu_node("h100", "cdi", taint), Config())])
         return node_filters.candidates(
             gpu_pod()["spec"], ["nvidia.com/gpu"], fleet, Config.model_validate({"pools": [H100]})
         )
@@ -86,7 +88,7 @@ def test_audit_names_the_pool():
 
 def test_one_node_is_judged_by_its_pool():
     source, config = FakeCluster(runtime_classes=CLASSES), Config.model_validate({"pools": [L4, H100]})
-    findings = check_node(source, gpu_node("h100", "cdi", "h100"), config, NOW, list)
+    findings = examine_node(Cluster(source, NOW, config), gpu_node("h100", "cdi", "h100"))
     assert {finding.severity for finding in findings} == {"ok"}
     named = [finding.code for finding in findings if finding.message.endswith('(pool "h100")')]
     assert named == ["runtime-class-found", "taints-tolerated"]

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from tests.support.pods import gpu_pod
-from tests.unit.doctor.fake_cluster import GPU, NOW, REFUSED, FakeCluster, known, node, patched, stored, trial
+from tests.unit.doctor.fake_cluster import GPU, REFUSED, context, node, patched, stored, trial
 from tests.unit.doctor.gpu_stack import (
     CRASHING,
     PCI,
@@ -24,10 +24,8 @@ from tests.unit.doctor.gpu_stack import (
 from tests.unit.doctor.test_every_code import PASSED, cluster, exited, probed, verdict
 from webhook.cli.commands.nodes import _row
 from webhook.doctor.node.gather import examine_nodes
-from webhook.doctor.node.run import check_node
+from webhook.doctor.node.run import examine_node
 from webhook.faults.node.machines import machine_of
-from webhook.faults.node.state import gpus_of
-from webhook.policy.config import Config
 from webhook.probe import causes
 from webhook.report.node_table import node_table
 
@@ -137,7 +135,7 @@ def test_only_the_first_broken_link_is_named(case):
     first, *rest = problems(nodes=[idle()], daemon_sets=daemon_sets)
     assert [it.code for it in (first, *rest)] == [code, "gpu-node-offers-none", "no-allocatable-gpus"]
     assert words in first.message + first.fix
-    assert first in check_node(FakeCluster(daemon_sets=daemon_sets), idle(), Config(), NOW, tuple)
+    assert first in examine_node(context(daemon_sets=daemon_sets), idle())
 
 
 @pytest.mark.parametrize(
@@ -252,8 +250,7 @@ def test_start_errors_are_reports_with_the_tables_fix():
 
 def test_the_list_of_nodes_shows_what_the_kubelet_says():
     nodes = [short_of_one(), short_of_one("gpu-2"), idle("gpu-3"), node("gpu-4", GPU)]
-    listed = known({it["metadata"]["name"]: gpus_of(it, Config()) for it in nodes})
-    rows = list(map(_row, examine_nodes(FakeCluster(pods=[*refused(6), probed(PASSED)]), NOW, listed).nodes))
+    rows = list(map(_row, examine_nodes(context(pods=[*refused(6), probed(PASSED)], nodes=nodes)).nodes))
     assert [row.state for row in rows] == ["suspect", "suspect", "suspect", "ok"]
     codes = [line[-1] for line in node_table(rows) if str(line[0]).startswith("gpu-")]
     assert codes == [

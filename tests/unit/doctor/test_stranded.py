@@ -1,12 +1,13 @@
 """Which states of our init container strand a pod. tests/node/test_stranded.py has the real kubelet's."""
 
 from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
 
 import pytest
 
 from tests.support.pods import container, gpu_pod, pod
+from tests.unit.doctor.fake_cluster import FakeCluster
 from webhook.doctor.cluster.probe_image import check_stranded
+from webhook.doctor.context import Cluster
 from webhook.doctor.pod.status import diagnose
 from webhook.faults.pod.probe_cannot_start import FIXES, stranding_of
 from webhook.policy.config import Config
@@ -83,7 +84,7 @@ def test_a_pod_that_failed_of_it_counts_for_a_day(phase, days, code):
     now, subject = datetime.now(UTC), patched(ended(1))
     subject["metadata"] |= {"namespace": "ml", "creationTimestamp": (now - timedelta(days=days)).isoformat()}
     subject["status"]["phase"] = phase
-    assert [each.code for each in check_stranded(SimpleNamespace(pods=lambda _: [subject]), now, Config())] == [code]
+    assert [each.code for each in check_stranded(Cluster(FakeCluster(pods=[subject]), now))] == [code]
 
 
 def test_running_out_of_memory_is_named_unless_the_probe_outlived_it():

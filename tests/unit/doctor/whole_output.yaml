@@ -82,8 +82,8 @@ events-without-pod:
 - 'info [events-without-pod] probes: Events report a fault of 1 pod that we cannot find on the node; they count against no node, since a tenant can write any Event FIX: `kubectl get events -A -l gpu-admission/event=probe` lists them; `gpu-admission nodes --test` tests the nodes'
 gpu-check-limited:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe let container "c0" start, and its log opens with no warning'
-- 'ok [gpu-reachable] pod pod on node gpu-1: container "c0" can open /dev/nvidiactl'
 - 'skipped [probe-logs-limited] read the verdict in 32 of 33 containers'' logs FIX: name a pod to read its own'
+- 'ok [gpu-reachable] pod pod on node gpu-1: container "c0" can open /dev/nvidiactl'
 - 'skipped [gpu-check-limited] checked that the GPU is still reachable in 32 of 33 running containers FIX: name a pod to check that one'
 gpu-check-no-tool:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'
@@ -169,7 +169,7 @@ gpus-unhealthy:
 log-built-without-cuda:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'
 - 'error [pod-container-failed] pod pod on node gpu-1: container "app" failed: exit code 1, Error FIX: see `kubectl logs pod -n ml -c app`'
-- 'error [log-built-without-cuda] pod pod on node gpu-1: container "app" crashed because the image''s framework is built without CUDA; its log says "AssertionError: Torch not compiled with CUDA enabled" FIX: install its CUDA build, such as torch from a cu index, jax[cuda12], onnxruntime-gpu or tensorflow[and-cuda]. The probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
+- 'error [log-built-without-cuda] pod pod on node gpu-1: container "app" crashed because the image''s framework is built without CUDA; its log says "AssertionError: Torch not compiled with CUDA enabled" FIX: install its CUDA build, such as torch from a cu index, jax[cuda12], onnxruntime-gpu or tensorflow[and-cuda]; the probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
 log-cuda-after-fork:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'
 - 'error [pod-container-failed] pod pod on node gpu-1: container "app" failed: exit code 1, Error FIX: see `kubectl logs pod -n ml -c app`'
@@ -197,19 +197,19 @@ log-device-revoked:
 log-driver-mismatch:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'
 - 'error [pod-container-failed] pod pod on node gpu-1: container "app" failed: exit code 1, Error FIX: see `kubectl logs pod -n ml -c app`'
-- 'error [log-driver-mismatch] pod pod on node gpu-1: container "app" crashed because the driver library that it loaded does not match the node''s kernel module; its log says "Error 803: system has unsupported display driver / cuda driver combination" FIX: the usual cause is the image''s cuda-compat library hiding the node''s driver: take /usr/local/cuda/compat off LD_LIBRARY_PATH and out of /etc/ld.so.conf.d, or remove it from the image; if the node''s driver was just upgraded, the node needs a reboot. The probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
+- 'error [log-driver-mismatch] pod pod on node gpu-1: container "app" crashed because the driver library that it loaded does not match the node''s kernel module; its log says "Error 803: system has unsupported display driver / cuda driver combination" FIX: the usual cause is the image''s cuda-compat library hiding the node''s driver: take /usr/local/cuda/compat off LD_LIBRARY_PATH and out of /etc/ld.so.conf.d, or remove it from the image; if the node''s driver was just upgraded, the node needs a reboot; the probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
 log-driver-not-found:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'
 - 'error [pod-container-failed] pod pod on node gpu-1: container "app" failed: exit code 1, Error FIX: see `kubectl logs pod -n ml -c app`'
-- 'error [log-driver-not-found] pod pod on node gpu-1: container "app" crashed because it cannot find the NVIDIA driver''s libraries; its log says "ImportError: libcuda.so.1: cannot open shared object file: No such file or directory" FIX: check that the pod runs under the NVIDIA runtime (runtimeClassName). The probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
+- 'error [log-driver-not-found] pod pod on node gpu-1: container "app" crashed because it cannot find the NVIDIA driver''s libraries; its log says "ImportError: libcuda.so.1: cannot open shared object file: No such file or directory" FIX: check that the pod runs under the NVIDIA runtime (runtimeClassName); the probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
 log-driver-too-old:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'
 - 'error [pod-container-failed] pod pod on node gpu-1: container "app" failed: exit code 1, Error FIX: see `kubectl logs pod -n ml -c app`'
-- 'error [log-driver-too-old] pod pod on node gpu-1: container "app" crashed because the image needs a newer driver than it found; its log says "RuntimeError: The NVIDIA driver on your system is too old (found version 11040)." FIX: use an image built for the node''s CUDA version or an older one, or select nodes with a newer driver. The probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
+- 'error [log-driver-too-old] pod pod on node gpu-1: container "app" crashed because the image needs a newer driver than it found; its log says "RuntimeError: The NVIDIA driver on your system is too old (found version 11040)." FIX: use an image built for the node''s CUDA version or an older one, or select nodes with a newer driver; the probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
 log-forward-compat-unsupported:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'
 - 'error [pod-container-failed] pod pod on node gpu-1: container "app" failed: exit code 1, Error FIX: see `kubectl logs pod -n ml -c app`'
-- 'error [log-forward-compat-unsupported] pod pod on node gpu-1: container "app" crashed because the driver library is newer than the node''s kernel module, which this GPU does not support; its log says "Error 804: forward compatibility was attempted on non supported HW" FIX: remove cuda-compat from the image and use a CUDA version that the node''s driver supports, or have that driver upgraded and the node rebooted. The probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
+- 'error [log-forward-compat-unsupported] pod pod on node gpu-1: container "app" crashed because the driver library is newer than the node''s kernel module, which this GPU does not support; its log says "Error 804: forward compatibility was attempted on non supported HW" FIX: remove cuda-compat from the image and use a CUDA version that the node''s driver supports, or have that driver upgraded and the node rebooted; the probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
 log-gpu-busy:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'
 - 'error [pod-container-failed] pod pod on node gpu-1: container "app" failed: exit code 1, Error FIX: see `kubectl logs pod -n ml -c app`'
@@ -281,11 +281,11 @@ log-nccl-transport-failed:
 log-no-gpu-visible:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'
 - 'error [pod-container-failed] pod pod on node gpu-1: container "app" failed: exit code 1, Error FIX: see `kubectl logs pod -n ml -c app`'
-- 'error [log-no-gpu-visible] pod pod on node gpu-1: container "app" crashed because it sees no GPU; its log says "RuntimeError: No CUDA GPUs are available" FIX: check that CUDA_VISIBLE_DEVICES does not hide the GPUs, that the framework is a CUDA build, and that the pod runs under the NVIDIA runtime (runtimeClassName). The probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
+- 'error [log-no-gpu-visible] pod pod on node gpu-1: container "app" crashed because it sees no GPU; its log says "RuntimeError: No CUDA GPUs are available" FIX: check that CUDA_VISIBLE_DEVICES does not hide the GPUs, that the framework is a CUDA build, and that the pod runs under the NVIDIA runtime (runtimeClassName); the probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
 log-no-kernel-image:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'
 - 'error [pod-container-failed] pod pod on node gpu-1: container "app" failed: exit code 1, Error FIX: see `kubectl logs pod -n ml -c app`'
-- 'error [log-no-kernel-image] pod pod on node gpu-1: container "app" crashed because the image has no kernels for this GPU; its log says "CUDA error: no kernel image is available for execution on the device" FIX: use an image built for this GPU''s compute capability, or select nodes with a GPU that it was built for. The probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
+- 'error [log-no-kernel-image] pod pod on node gpu-1: container "app" crashed because the image has no kernels for this GPU; its log says "CUDA error: no kernel image is available for execution on the device" FIX: use an image built for this GPU''s compute capability, or select nodes with a GPU that it was built for; the probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
 log-nvlink-error:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'
 - 'error [pod-container-failed] pod pod on node gpu-1: container "app" failed: exit code 1, Error FIX: see `kubectl logs pod -n ml -c app`'
@@ -297,7 +297,7 @@ log-nvml-permission-denied:
 log-ptx-unsupported:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'
 - 'error [pod-container-failed] pod pod on node gpu-1: container "app" failed: exit code 1, Error FIX: see `kubectl logs pod -n ml -c app`'
-- 'error [log-ptx-unsupported] pod pod on node gpu-1: container "app" crashed because the image''s kernels were compiled by a newer CUDA than the node''s driver can read; its log says "CUDA error: the provided PTX was compiled with an unsupported toolchain." FIX: use an image built with the node''s CUDA version or with binary kernels for this GPU, or select nodes with a newer driver. The probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
+- 'error [log-ptx-unsupported] pod pod on node gpu-1: container "app" crashed because the image''s kernels were compiled by a newer CUDA than the node''s driver can read; its log says "CUDA error: the provided PTX was compiled with an unsupported toolchain." FIX: use an image built with the node''s CUDA version or with binary kernels for this GPU, or select nodes with a newer driver; the probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
 log-shared-memory-full:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'
 - 'error [pod-container-failed] pod pod on node gpu-1: container "app" failed: exit code 1, Error FIX: see `kubectl logs pod -n ml -c app`'
@@ -305,7 +305,7 @@ log-shared-memory-full:
 log-stub-library:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'
 - 'error [pod-container-failed] pod pod on node gpu-1: container "app" failed: exit code 1, Error FIX: see `kubectl logs pod -n ml -c app`'
-- 'error [log-stub-library] pod pod on node gpu-1: container "app" crashed because libcuda.so.1 is the CUDA toolkit''s link-time stub, not the driver; its log says "CUDA error 34: CUDA driver is a stub library" FIX: take the stubs directory off LD_LIBRARY_PATH and out of the image''s loader configuration. The probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
+- 'error [log-stub-library] pod pod on node gpu-1: container "app" crashed because libcuda.so.1 is the CUDA toolkit''s link-time stub, not the driver; its log says "CUDA error 34: CUDA driver is a stub library" FIX: take the stubs directory off LD_LIBRARY_PATH and out of the image''s loader configuration; the probe passed in its own image; to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
 log-system-not-ready:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'
 - 'error [pod-container-failed] pod pod on node gpu-1: container "app" failed: exit code 1, Error FIX: see `kubectl logs pod -n ml -c app`'
@@ -561,8 +561,8 @@ probe-log-unread:
 - 'ok [gpu-reachable] pod pod on node gpu-1: container "c0" can open /dev/nvidiactl'
 probe-logs-limited:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe let container "c0" start, and its log opens with no warning'
-- 'ok [gpu-reachable] pod pod on node gpu-1: container "c0" can open /dev/nvidiactl'
 - 'skipped [probe-logs-limited] read the verdict in 32 of 33 containers'' logs FIX: name a pod to read its own'
+- 'ok [gpu-reachable] pod pod on node gpu-1: container "c0" can open /dev/nvidiactl'
 - 'skipped [gpu-check-limited] checked that the GPU is still reachable in 32 of 33 running containers FIX: name a pod to check that one'
 probe-passed-in-other-image:
 - 'ok [gpu-ready] pod pod on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'

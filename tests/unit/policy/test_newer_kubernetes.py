@@ -12,7 +12,7 @@ from webhook.kube.client.version import minor_version
 from webhook.kube.dra import CLASS_RESOURCE, classes_by_resource
 from webhook.lint.facts import facts_in
 from webhook.policy.cluster.facts import NO_CLUSTER, Facts, RuntimeClass
-from webhook.policy.cluster.node_index import Node, NodeShape, Taint
+from webhook.policy.cluster.node_index import LabelledNode, NodeShape, Taint
 from webhook.policy.cluster.scheduling import tolerates
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
@@ -24,7 +24,7 @@ ONLY_DRA = Facts(True, runtime_classes={"nvidia": RuntimeClass("nvidia")}, dra_r
 
 
 def with_plugin(*taints, facts=ONLY_DRA):
-    return facts.with_nodes({"l4": Node(NodeShape(frozenset({GPU}), taints), (("pool", "l4"),))})
+    return facts.with_nodes({"l4": LabelledNode(NodeShape(frozenset({GPU}), taints), (("pool", "l4"),))})
 
 
 def decided(subject, facts=ONLY_DRA, **config):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.pods import container, env_of, gpu_pod, pod
 from webhook.policy.cluster.facts import NO_CLUSTER, Facts, RuntimeClass
-from webhook.policy.cluster.node_index import Node, NodeShape, Taint
+from webhook.policy.cluster.node_index import LabelledNode, NodeShape, Taint
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
 from webhook.policy.patch.marks import recorded_pool
@@ -36,7 +36,9 @@ def config(*pools, **keys):
 
 def cluster(*names, **classes):
     nodes = {
-        name: Node(NodeShape(frozenset({"nvidia.com/gpu"}), (Taint(taint, "", "NoSchedule"),)), tuple(labels.items()))
+        name: LabelledNode(
+            NodeShape(frozenset({"nvidia.com/gpu"}), (Taint(taint, "", "NoSchedule"),)), tuple(labels.items())
+        )
         for name, (labels, taint) in NODES.items()
         if name in names
     }

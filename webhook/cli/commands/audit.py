@@ -11,11 +11,9 @@ from webhook.cli.live import connect_as_kubectl, reading_cluster
 from webhook.cli.terminal import print_findings_as_json, say_lines
 from webhook.config.file import ConfigError, load_config
 from webhook.doctor.audit import Audit
-from webhook.doctor.cluster.probe_image import check_pull_secrets
-from webhook.doctor.installed import installed_config
-from webhook.doctor.node.gather import opted_in
-from webhook.doctor.reader import RefusedError, nodes_if_allowed, read_facts
-from webhook.doctor.survey import Survey
+from webhook.doctor.cluster.probe_image import pull_secret_findings
+from webhook.doctor.context import Cluster
+from webhook.doctor.reader import Reader, RefusedError, if_allowed
 from webhook.kube.pods import Pod, StoredPod
 from webhook.report.as_json import cluster_row
 from webhook.report.as_text import by_owner
@@ -34,20 +32,19 @@ def run(
 ) -> int:
     with reading_cluster(RefusedError, ConfigError):
         api = connect_as_kubectl(kubeconfig, context, namespace)
-        survey = Survey(api, None if everywhere else namespace or api.namespace)
-        config, config_findings = (load_config(config_file), []) if config_file else installed_config(survey)
-        facts, skipped = read_facts(survey, nodes_if_allowed(survey))
-        dry_run, now = partial(_dry_run_refusal, survey), datetime.now(UTC)
-        audit = Audit(config, facts, dry_run, now, opted_in(survey, config))
-        for pod in _with_progress(survey.pods("")):
+        reader = Reader(api, None if everywhere else namespace or api.namespace)
+        cluster = Cluster(reader, datetime.now(UTC), load_config(config_file) if config_file else None)
+        facts, skipped = cluster.facts
+        audit = Audit(cluster.config, facts, partial(_dry_run_refusal, reader), cluster.now, cluster.opted_in)
+        for pod in _with_progress(reader.pods("")):
             audit.add(pod)
-        if namespace and not (everywhere or audit.pods) and survey.lacks_namespace(namespace):
+        if namespace and not (everywhere or audit.pods) and _is_absent(reader, namespace):
             refuse(f'there is no namespace "{namespace}"')
-        about_logs = audit.read_logs(survey.log_heads)
+        about_logs = audit.read_logs(reader.log_heads)
         # With -A, only namespaces with a probed pod need the Secrets. A namespace asked for by name always does.
         examined = audit.probed_namespaces if everywhere else [namespace or api.namespace]
-        secrets = [found for found in check_pull_secrets(examined, config, survey.has_secret) if found.severity != "ok"]
-    general, owners = [*config_findings, *skipped, *about_logs, *secrets], audit.owners
+        secrets = [found for found in pull_secret_findings(cluster, examined) if found.severity != "ok"]
+    general, owners = [*cluster.config_findings, *skipped, *about_logs, *secrets], audit.owners
     about_pods = [finding for owner in owners for finding in owner.reported()]
     if output == "json":
         print_findings_as_json(map(cluster_row, general + about_pods))
@@ -56,9 +53,13 @@ def run(
     return int(reaches(secrets + about_pods, "error"))
 
 
-def _dry_run_refusal(survey: Survey, pod: Pod, namespace: str) -> str | None:
+def _is_absent(reader: Reader, namespace: str) -> bool:
+    return bool(if_allowed(lambda: reader.get(f"/api/v1/namespaces/{namespace}") is None))
+
+
+def _dry_run_refusal(reader: Reader, pod: Pod, namespace: str) -> str | None:
     try:
-        survey.dry_run(pod, namespace)
+        reader.dry_run(pod, namespace)
     except RefusedError as refusal:
         return str(refusal).partition("/pods: ")[2] or str(refusal)
     return None

@@ -88,7 +88,7 @@ def _finding(result: Result, path: Path, fix: str = "") -> Finding:
     severity_by_code: dict[str, Severity] = {BUILD_FITS.code: "ok", BUILD_UNKNOWN.code: "info"}
     severity = severity_by_code.get(cause.code, "error" if result.certain else "warning")
     message = printable(cause.message, _MESSAGE_LIMIT)
-    return Finding(cause.code, severity, message, fix or cause.fix, file=str(path), denied=False)
+    return Finding.plain(cause.code, severity, message, fix or cause.fix)._replace(file=str(path), denied=False)
 
 
 def _cuda_of(driver: str) -> int:

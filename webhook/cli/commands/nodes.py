@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
 from webhook.cli.commands import nodes_release, nodes_sweep
@@ -11,15 +10,14 @@ from webhook.cli.errors import complain, refuse
 from webhook.cli.live import connect_as_kubectl, reading_cluster
 from webhook.cli.terminal import say_lines
 from webhook.doctor.cluster.gpu_nodes import dra_devices
-from webhook.doctor.installed import installed_config, own_namespace
+from webhook.doctor.context import Cluster
 from webhook.doctor.node.devices import FIND_TAINT, IN_USE
-from webhook.doctor.node.gather import Known, examine_nodes, opted_in
+from webhook.doctor.node.gather import examine_nodes
 from webhook.doctor.node.kubelet import UNHEALTHY, refusal_advice
 from webhook.doctor.node.trials import report_advice
-from webhook.doctor.reader import RefusedError
-from webhook.doctor.survey import Survey
-from webhook.faults.node.state import NodeGpus, NodeHealth, gpus_of
-from webhook.policy.config import Config
+from webhook.doctor.reader import Reader, RefusedError, if_allowed
+from webhook.faults.node.gpu_node import GpuNode
+from webhook.faults.node.state import NodeHealth
 from webhook.report.node_table import NodeRow, node_table
 from webhook.text import did_you_mean
 
@@ -38,18 +36,16 @@ def run(
         refuse("give --test or --release, not both")
     with reading_cluster(RefusedError):
         api = connect_as_kubectl(kubeconfig, context, namespace)
-        survey = Survey(api)
-        namespace = namespace or own_namespace(survey) or api.namespace
+        cluster = Cluster(Reader(api), datetime.now(UTC), own_namespace=namespace)
+        cluster.own_namespace = namespace = cluster.own_namespace or api.namespace
         if release:
             return nodes_release.run(api, namespace, names, output)
-        config, notes = installed_config(survey)
-        for note in notes:
+        for note in cluster.config_findings:
             complain(note.message)
-        nodes = _chosen(survey, config, names, with_idle=not test)
+        cluster.nodes = nodes = _chosen(cluster, names, with_idle=not test)
         if test:
-            return nodes_sweep.run(api, namespace, config, nodes, output)
-        known = Known(config, nodes, opted_in(survey, config), partial(survey.trials, namespace))
-        examined = examine_nodes(survey, datetime.now(UTC), known)
+            return nodes_sweep.run(api, namespace, cluster.config, nodes, output)
+        examined = examine_nodes(cluster)
     for note in examined.notes:
         complain(note.message)
     rows = list(map(_row, examined.nodes))
@@ -60,13 +56,9 @@ def run(
     return 0
 
 
-def _chosen(survey: Survey, config: Config, names: Sequence[str], *, with_idle: bool) -> dict[str, NodeGpus]:
+def _chosen(cluster: Cluster, names: Sequence[str], *, with_idle: bool) -> dict[str, GpuNode]:
     """The named nodes, or every GPU node. `with_idle` adds machines that have a card and have never offered it."""
-    nodes = {node["metadata"]["name"]: gpus_of(node, config) for node in survey.nodes()}
-    try:
-        by_dra = dra_devices(survey, config)
-    except RefusedError:
-        by_dra = {}
+    nodes, by_dra = dict(cluster.nodes), if_allowed(lambda: dra_devices(cluster.reader, cluster.config)) or {}
     nodes |= {name: it._replace(total=by_dra[name]) for name, it in nodes.items() if name in by_dra and not it.total}
     chosen = {name: it for name, it in nodes.items() if it.is_gpu_node or (with_idle and it.should_offer)}
     for name in names:
@@ -100,7 +92,7 @@ def _advice(node: NodeHealth) -> str:
     if node.refusals:
         return refusal_advice(node, node.refusals)
     if node.reports:
-        return node.tailored(report_advice(node.reports, node.name))
+        return report_advice(node.reports, node.name)
     if node.unhealthy:
         return UNHEALTHY.fix.format(node=node.name)
     if node.unhealthy_in_use:

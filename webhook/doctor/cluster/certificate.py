@@ -1,10 +1,12 @@
 """Whether the CA bundle in the webhook's registration is one that the API server can use."""
 
 from base64 import b64decode
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from cryptography import x509
 
+from webhook.doctor.context import Cluster
 from webhook.kube.pod import Json
 from webhook.report.codes import check
 from webhook.report.finding import Finding
@@ -17,7 +19,12 @@ UNTRUSTED = check("certificate-unusable", "error", "certificate: the registratio
 EXPIRING = check("certificate-expiring", "warning", "certificate: the registration's CA expires on {until}", _RENEW)
 
 
-def check_certificate(registration: Json, now: datetime) -> Finding:
+def check_certificate(cluster: Cluster) -> Iterator[Finding]:
+    if cluster.registration.get("webhooks"):
+        yield certificate_finding(cluster.registration, cluster.now)
+
+
+def certificate_finding(registration: Json, now: datetime) -> Finding:
     newest = []
     for bundle in {entry["clientConfig"].get("caBundle") for entry in registration["webhooks"]}:
         if not bundle:

@@ -3,11 +3,11 @@
 The operator removes GPU pods from a node first, and by default refuses to remove one with such a volume.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from webhook.doctor.reader import Source
+from webhook.doctor.context import Cluster
+from webhook.doctor.reader import Reader
 from webhook.kube.pod import Json
-from webhook.policy.config import Config
 from webhook.report.codes import check
 from webhook.report.finding import Finding
 
@@ -21,10 +21,10 @@ _BLOCKED = check(
 )
 
 
-def check_driver_upgrades(source: Source, config: Config, enforcing: Iterable[str]) -> Iterator[Finding]:
-    if all(config.policy_for(namespace).probe.placement in ("init", "none") for namespace in enforcing):
+def check_driver_upgrades(cluster: Cluster) -> Iterator[Finding]:
+    if all(cluster.config.policy_for(name).probe.placement in ("init", "none") for name in cluster.enforcing):
         return
-    for owner, path, policy in _upgrade_policies(source):
+    for owner, path, policy in _upgrade_policies(cluster.reader):
         # If it cannot remove the GPU pods, the operator drains the node instead, where that is enabled.
         drain = policy.get("drain") or {}
         may_drain = drain.get("enable") and drain.get("deleteEmptyDir")
@@ -32,11 +32,12 @@ def check_driver_upgrades(source: Source, config: Config, enforcing: Iterable[st
             yield _BLOCKED.found(path=path, kind=owner["kind"], name=owner["metadata"]["name"])
 
 
-def _upgrade_policies(source: Source) -> Iterator[tuple[Json, str, Json]]:
+def _upgrade_policies(reader: Reader) -> Iterator[tuple[Json, str, Json]]:
     """Each policy in force, after the object and the field that hold it. Newer NVIDIADrivers have their own."""
-    drivers = [(driver, (driver.get("spec") or {}).get("upgradePolicy")) for driver in source.nvidia_drivers()]
+    listed = reader.items("/apis/nvidia.com/v1alpha1/nvidiadrivers")
+    drivers = [(driver, (driver.get("spec") or {}).get("upgradePolicy")) for driver in listed]
     yield from ((driver, "spec.upgradePolicy", policy) for driver, policy in drivers if policy)
-    for cluster_policy in source.cluster_policies():
+    for cluster_policy in reader.items("/apis/nvidia.com/v1/clusterpolicies"):
         spec = cluster_policy.get("spec") or {}
         driver = spec.get("driver") or {}
         is_delegated = driver.get("useNvidiaDriverCRD") and all(policy for _, policy in drivers)

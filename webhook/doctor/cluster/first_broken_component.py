@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from webhook.doctor.cluster.gpu_nodes import GpuNode, names_of
+from webhook.doctor.cluster.gpu_nodes import names_of
 from webhook.doctor.cluster.nvidia_daemonsets import (
     DRIVER,
     PLUGIN,
@@ -21,9 +21,11 @@ from webhook.doctor.cluster.nvidia_daemonsets import (
     OperandPod,
     operands_of,
 )
-from webhook.doctor.reader import RefusedError, Source
-from webhook.faults.catalog.daemonsets import NO_NVML, OperandError, operand_error
-from webhook.policy.cluster.node_index import Node, NodeIndex
+from webhook.doctor.reader import Reader, RefusedError
+from webhook.faults.catalog.daemonsets import NO_NVML, operand_error
+from webhook.faults.catalog.known_error import KnownError
+from webhook.faults.node.gpu_node import GpuNode
+from webhook.policy.cluster.node_index import NodeIndex
 from webhook.policy.cluster.scheduling import CONDITION_TAINT, barred_nodes, selected_nodes, tolerates
 from webhook.policy.config import Config
 from webhook.report.codes import Check, check
@@ -106,12 +108,12 @@ class _Break(NamedTuple):
 class Links:
     """A node of None stands for the whole cluster, when no label says which nodes have a card."""
 
-    def __init__(self, source: Source, config: Config, now: datetime) -> None:
-        self._source, self._config, self._now, self._logs_left = source, config, now, _MAX_LOGS
+    def __init__(self, reader: Reader, config: Config, now: datetime) -> None:
+        self._reader, self._config, self._now, self._logs_left = reader, config, now, _MAX_LOGS
 
     @cached_property
     def _operands(self) -> list[Operand]:
-        return sorted(operands_of(self._source, self._now), key=lambda operand: ROLES.index(operand.role))
+        return sorted(operands_of(self._reader, self._now), key=lambda operand: ROLES.index(operand.role))
 
     @property
     def are_installed(self) -> bool:
@@ -149,7 +151,7 @@ class Links:
         with suppress(RefusedError):  # these nodes work as far as we can see, so this is not worth a finding
             ailing = [operand for operand in self._operands if operand.ready < operand.desired]
             for node in nodes:
-                pods = ((operand, operand.pods.get(node.name)) for operand in ailing if node.gpus.machine.is_ready)
+                pods = ((operand, operand.pods.get(node.name)) for operand in ailing if node.machine.is_ready)
                 down = (
                     _Break(_AILING, it, pod.container)
                     for it, pod in pods
@@ -160,7 +162,7 @@ class Links:
 
     def _placed(self, nodes: Sequence[GpuNode]) -> Iterator[tuple[GpuNode, list[Operand]]]:
         """Each node, with the operands that should have a pod on it."""
-        index = NodeIndex().updated({node.name: Node(node.summary.shape, node.summary.labels) for node in nodes})
+        index = NodeIndex().updated({node.name: node.labelled for node in nodes})
         allowed = {
             operand: selected_nodes(operand.spec, index) & ~barred_nodes(operand.spec.get("tolerations") or [], index)
             for operand in self._operands
@@ -170,7 +172,7 @@ class Links:
             yield node, [it for it in allowed if allowed[it] & index.named(node.name) or node.name in it.pods]
 
     def _first_break(self, node: GpuNode | None, running: list[Operand], others_offer: bool) -> _Break | None:
-        if node and not node.gpus.machine.is_ready:
+        if node and not node.machine.is_ready:
             return _Break(_NODE_DOWN)
         plugins = [operand for operand in running if operand.role == PLUGIN]
         working = next((plugin for plugin in plugins if not _is_down(plugin, node)), None)
@@ -185,13 +187,13 @@ class Links:
                 return _Break(_HOST_DRIVER, operand, container)
             is_toolkits = operand.role == VALIDATOR and container == "toolkit-validation"
             return _Break(_TOOLKIT_DOWN if is_toolkits else _BY_ROLE[operand.role], operand, container)
-        if node and ("nvidia.com/mig.config.state", "failed") in node.summary.labels:
+        if node and ("nvidia.com/mig.config.state", "failed") in node.labels:
             return _Break(_MIG_FAILED)
         if working:
-            if node and node.gpus.total:  # it did find GPUs, and has marked them unhealthy
+            if node and node.total:  # it did find GPUs, and has marked them unhealthy
                 return None
             return _Break(_NO_RUNTIME if self._may_lack_runtime(working) and not others_offer else _FINDS_NONE, working)
-        if node and node.gpus.machine.has_own_plugin:
+        if node and node.machine.has_own_plugin:
             return _Break(_OWN_PLUGIN)
         if installed := [operand for operand in self._operands if operand.role == PLUGIN]:
             return _Break(_NOT_SCHEDULED, max(installed, key=lambda plugin: plugin.desired))
@@ -201,7 +203,7 @@ class Links:
         pod = _pod_on(found.operand, node) if found.operand else None
         is_failing = pod is not None and not (pod.is_ready or pod.is_starting)
         # The GPU operator makes its DaemonSets only once it has seen the label of a first GPU node.
-        return is_failing or (found.check is NO_PLUGIN and not node.gpus.machine.has_operator_label)
+        return is_failing or (found.check is NO_PLUGIN and not node.machine.has_operator_label)
 
     def _grouped(self, breaks: Iterable[tuple[GpuNode, _Break | None]]) -> Iterator[Finding]:
         groups = defaultdict(list)
@@ -228,14 +230,14 @@ class Links:
         pod = _pod_on(operand, node)
         look, error = operand.how_to_look(pod), self._error_in(operand, pod) if pod else None
         detail = f': container "{pod.container}": {pod.state}' if pod and not pod.is_ready else ""
-        detail += f"; {error.cause}" if error else ""
+        detail += f"; {error.message}" if error else ""
         if (error is NO_NVML and self._may_lack_runtime(operand)) or (suspected is _NO_RUNTIME and not error):
             return _NO_RUNTIME, detail, f"{self._runtime_fix(operand, node)}; {look} shows whether it finds NVML"
         if error:
             return _FINDS_NONE if suspected is _NO_RUNTIME else suspected, detail, f"{error.fix}; see {look}"
         return suspected, detail, f"read {look}"
 
-    def _error_in(self, operand: Operand, pod: OperandPod) -> OperandError | None:
+    def _error_in(self, operand: Operand, pod: OperandPod) -> KnownError | None:
         self._logs_left -= 1
         return operand_error(pod.state) or operand_error(operand.errors_of(pod) if self._logs_left >= 0 else "")
 
@@ -248,14 +250,14 @@ class Links:
     def _runtime_fix(self, plugin: Operand, node: GpuNode | None) -> str:
         name, known = self._config.runtime_class_name or "nvidia", None
         with suppress(RefusedError):
-            known = self._source.runtime_classes().get(name)
+            known = self._reader.runtime_classes().get(name)
         if known and not (node and node.lacks_handler(known.handler)):
             patch = f'{{"spec":{{"template":{{"spec":{{"runtimeClassName":"{name}"}}}}}}}}'
             return (
                 f"give it runtimeClassName: {name}, in its Helm values or with "
                 f"`kubectl -n {plugin.namespace} patch daemonset {plugin.name} -p '{patch}'`"
             )
-        if node and node.gpus.machine.is_in_cloud:
+        if node and node.machine.is_in_cloud:
             return (
                 "use the cloud's GPU image for these nodes, which has the driver and makes NVIDIA's runtime the default"
             )
@@ -282,8 +284,8 @@ def _is_down(operand: Operand, node: GpuNode | None) -> bool:
 def _unscheduled(plugin: Operand, node: GpuNode | None) -> tuple[str, str]:
     """Why the plugin has no pod on the node, and the fix."""
     describe = f"`kubectl -n {plugin.namespace} get daemonset {plugin.name} -o yaml`"
-    labels, tolerations = dict(node.summary.labels if node else ()), plugin.spec.get("tolerations") or []
-    for taint in node.summary.shape.taints if node else ():
+    labels, tolerations = dict(node.labels if node else ()), plugin.spec.get("tolerations") or []
+    for taint in node.shape.taints if node else ():
         if not (taint.key.startswith(CONDITION_TAINT) or tolerates(tolerations, taint)):
             return f": it does not tolerate {taint}", f"add a toleration for {taint} to the DaemonSet {plugin}"
     selector = plugin.spec.get("nodeSelector") or {}

@@ -5,17 +5,19 @@ So a missing link is an error only where it explains a node, or a cluster, that 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator
 from datetime import datetime
 
 from webhook.doctor.cluster.first_broken_component import PLUGIN_WORKS, Links
-from webhook.doctor.cluster.gpu_nodes import GpuNode, Listing, dra_devices, gpu_node, list_nodes, names_of
+from webhook.doctor.cluster.gpu_nodes import dra_devices, names_of
 from webhook.doctor.cluster.pools import check_empty_pools
 from webhook.doctor.cluster.runtime_class import check_runtime_class
 from webhook.doctor.cluster.taints import check_node_taints, check_taints_by_pool
-from webhook.doctor.reader import SKIPPED, RefusedError, Source, or_skipped
+from webhook.doctor.context import Cluster
+from webhook.doctor.reader import SKIPPED, Reader, RefusedError, or_skipped
+from webhook.faults.node.gpu_node import GpuNode
 from webhook.faults.node.machines import JUST_STARTED, STARTING
-from webhook.faults.node.reported_failures import asks_for_a_gpu
+from webhook.faults.pod.gpus import gpu_containers
 from webhook.kube.times import parse_time
 from webhook.policy.config import Config
 from webhook.policy.patch.marks import MUTATED_LABEL
@@ -68,57 +70,55 @@ _NOT_A_GPU_NODE = check(
 _SOFTWARE = "the driver, the toolkit and the device plugin"
 
 
-def check_supply(source: Source, config: Config, listing: Listing | None, now: datetime) -> Iterator[Finding]:
-    """`listing` is None if the nodes were refused. They are then asked for again, to report that refusal."""
-    dra_nodes, skipped = _dra_nodes(source, config)
-    yield from skipped
-    listing = listing or list_nodes(source.nodes(), config)
-    every_node = (gpu_node(name, listing, dra_nodes, config) for name in listing.summaries)
+def check_supply(cluster: Cluster) -> Iterator[Finding]:
+    reader, config, now = cluster.reader, cluster.config, cluster.now
+    every_node = yield from _nodes_with_dra(cluster)
     nodes = [node for node in every_node if node.shows_a_gpu]
-    offering, links = [node for node in nodes if node.offers], Links(source, config, now)
+    offering, links = [node for node in nodes if node.offers], Links(reader, config, now)
     if not nodes:
-        yield from _check_without_gpu_nodes(source, config, listing, links, now)
+        yield from _check_without_gpu_nodes(cluster, links)
     else:
-        labelled = [node for node in nodes if node.gpus.machine.has_operator_label]
+        labelled = [node for node in nodes if node.machine.has_operator_label]
         yield LABELLED.found(nodes=names_of(labelled)) if labelled else LABEL_NOT_NEEDED.found()
         yield from (findings := list(_check_offers(nodes, links, now)))
         if offering:
             yield from check_empty_pools(offering, config)
             yield from check_taints_by_pool(offering, config)
-        elif reaches(findings, "warning") or not any(node.gpus.machine.is_starting(now) for node in nodes):
+        elif reaches(findings, "warning") or not any(node.machine.is_starting(now) for node in nodes):
             yield NOT_OFFERED.found(resources=", ".join(config.gpu_resources))
-    yield from or_skipped("the runtime class", check_runtime_class(offering, source, config))
+    yield from or_skipped("the runtime class", check_runtime_class(offering, reader, config))
 
 
-def check_node_supply(source: Source, config: Config, listing: Listing, now: datetime) -> Iterator[Finding]:
-    """The same links, for a listing of one node."""
-    dra_nodes, skipped = _dra_nodes(source, config)
-    yield from skipped
-    (node,) = (gpu_node(name, listing, dra_nodes, config) for name in listing.summaries)
-    links = Links(source, config, now)
-    if not (node.shows_a_gpu or node.gpus.machine.other_use):
-        if not node.gpus.machine.is_in_cloud:  # elsewhere, a card can go unlabelled
+def check_node_supply(cluster: Cluster) -> Iterator[Finding]:
+    """The same links, where `cluster` has one node."""
+    reader, config, now = cluster.reader, cluster.config, cluster.now
+    (node,) = yield from _nodes_with_dra(cluster)
+    links = Links(reader, config, now)
+    if not (node.shows_a_gpu or node.machine.other_use):
+        if not node.machine.is_in_cloud:  # elsewhere, a card can go unlabelled
             yield from or_skipped(_SOFTWARE, links.of_unlabelled(node))
         yield _NOT_A_GPU_NODE.found(node=node.name)
         return
     yield from _check_offers([node], links, now)
     if node.offers:
-        yield from or_skipped("the runtime class", check_runtime_class([node], source, config))
+        yield from or_skipped("the runtime class", check_runtime_class([node], reader, config))
     yield from check_node_taints(node, config)
 
 
-def _dra_nodes(source: Source, config: Config) -> tuple[Mapping[str, int], list[Finding]]:
+def _nodes_with_dra(cluster: Cluster) -> Generator[Finding, None, list[GpuNode]]:
     try:
-        return dra_devices(source, config), []
+        by_dra = dra_devices(cluster.reader, cluster.config)
     except RefusedError as refusal:
-        return {}, [SKIPPED.found(what="for GPUs offered through DRA", cause=refusal)]
+        by_dra = {}
+        yield SKIPPED.found(what="for GPUs offered through DRA", cause=refusal)
+    return [node._replace(by_dra=name in by_dra) for name, node in cluster.nodes.items()]
 
 
 def _check_offers(nodes: list[GpuNode], links: Links, now: datetime) -> Iterator[Finding]:
     offering, by_excuse = [node for node in nodes if node.offers], defaultdict(list)
     for node in nodes:
         if not node.offers:
-            by_excuse[node.gpus.excuse(now)].append(node)
+            by_excuse[node.why_no_gpus_is_ok(now)].append(node)
     idle = by_excuse.pop("", [])
     if idle:
         yield from or_skipped(_SOFTWARE, links.of_idle(idle, others_offer=bool(offering)))
@@ -126,7 +126,7 @@ def _check_offers(nodes: list[GpuNode], links: Links, now: datetime) -> Iterator
         yield from or_skipped(_SOFTWARE, links.of_starting(starting))
     if offering:
         resources = sorted({name for node in offering for name in node.resources})
-        yield from links.of_offering([node for node in offering if not node.gpus.excuse(now)])
+        yield from links.of_offering([node for node in offering if not node.why_no_gpus_is_ok(now)])
         yield PLUGIN_WORKS.found(evidence="it has registered GPUs" if resources else "a DRA driver takes its place")
         yield OFFERED.found(resources=some(resources) or "DRA devices", nodes=names_of(offering))
     if idle:
@@ -134,18 +134,17 @@ def _check_offers(nodes: list[GpuNode], links: Links, now: datetime) -> Iterator
     yield from (_EXCUSED.found(nodes=names_of(excused), reason=reason) for reason, excused in by_excuse.items())
 
 
-def _check_without_gpu_nodes(
-    source: Source, config: Config, listing: Listing, links: Links, now: datetime
-) -> Iterator[Finding]:
+def _check_without_gpu_nodes(cluster: Cluster, links: Links) -> Iterator[Finding]:
     """No node shows a GPU. In a cloud that means that none has one; elsewhere the card may just be unlabelled."""
-    machines = [gpus.machine for gpus in listing.gpus.values()]
+    reader, config, now = cluster.reader, cluster.config, cluster.now
+    machines = [node.machine for node in cluster.nodes.values()]
     if not (machines and all(machine.is_in_cloud for machine in machines)):
         yield from or_skipped("the PCI label and the device plugin", _check_label_and_software(links))
         yield NOT_OFFERED.found(resources=", ".join(config.gpu_resources))
         return
     try:
         expects_gpus = any(machine.is_on_demand for machine in machines) or links.are_installed
-        waiting = _long_unscheduled(source, config, now)
+        waiting = _long_unscheduled(reader, config, now)
     except RefusedError as refusal:
         yield SKIPPED.found(what="whether a GPU pool is only scaled to zero", cause=refusal)
         return
@@ -160,12 +159,12 @@ def _check_label_and_software(links: Links) -> Iterator[Finding]:
     yield from links.of_cluster()
 
 
-def _long_unscheduled(source: Source, config: Config, now: datetime) -> list[str]:
+def _long_unscheduled(reader: Reader, config: Config, now: datetime) -> list[str]:
     """The GPU pods that have waited for longer than a new node takes."""
     return [
         f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
-        for pod in source.pods(MUTATED_LABEL)
+        for pod in reader.pods(MUTATED_LABEL)
         if any(it.get("reason") == "Unschedulable" for it in pod["status"].get("conditions") or ())
         and now - parse_time(pod["metadata"]["creationTimestamp"]) > STARTING
-        and asks_for_a_gpu(pod, config)
+        and gpu_containers(pod, config)
     ]

@@ -1,7 +1,10 @@
-"""Whether the webhook is installed: its registration (the MutatingWebhookConfiguration) and its ConfigMap."""
+"""Whether the webhook has its registration, the MutatingWebhookConfiguration."""
 
-from webhook.kube.pod import Json
+from collections.abc import Iterator
+
+from webhook.doctor.context import Cluster
 from webhook.report.codes import check
+from webhook.report.finding import Finding
 
 REGISTERED = check("webhook-registered", "ok", "webhook registration: present")
 UNREGISTERED = check(
@@ -10,16 +13,8 @@ UNREGISTERED = check(
     'webhook registration: there is no MutatingWebhookConfiguration "gpu-admission", so no pod is patched or probed',
     "install the chart, or `kubectl apply -k manifests`",
 )
-BAD_CONFIG = check(
-    "config-invalid",
-    "error",
-    "config: {cause}",
-    "correct the ConfigMap {namespace}/gpu-admission: running replicas keep their last good config, "
-    "and new ones cannot start",
-)
 
 
-def service_of(registration: Json) -> Json:
-    """The Service that the registration points to. Empty if it points to a URL instead."""
-    services = (entry["clientConfig"].get("service") for entry in registration.get("webhooks") or ())
-    return next(filter(None, services), {})
+def check_registration(cluster: Cluster) -> Iterator[Finding]:
+    registration = cluster.registration or cluster.reader.registration() or {}  # asked again, to report a refusal
+    yield (REGISTERED if registration.get("webhooks") else UNREGISTERED).found()

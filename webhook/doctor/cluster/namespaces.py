@@ -1,16 +1,12 @@
 """Which namespaces the webhook enforces or audits in, and which have a mistyped mode label."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from difflib import SequenceMatcher
-from typing import NamedTuple
 
-from webhook.doctor.reader import Source
-from webhook.kube.objects import Namespace
-from webhook.kube.pod import Json, labels_of
-from webhook.kube.times import parse_time
-from webhook.policy.cluster.opt_in import MODE_LABEL, routed_mode
-from webhook.policy.config import Config
+from webhook.doctor.context import Cluster
+from webhook.kube.pod import labels_of
+from webhook.policy.cluster.opt_in import MODE_LABEL
 from webhook.report.codes import check
 from webhook.report.finding import Finding
 from webhook.text import did_you_mean
@@ -39,25 +35,15 @@ WRONG_KEY = check(
 )
 
 
-class Selected(NamedTuple):
-    findings: list[Finding]
-    enforcing: dict[str, datetime]  # each enforcing namespace, and since when it has been one
-
-
-def select_namespaces(source: Source, registration: Json, config: Config) -> Selected:
-    findings, enforcing, auditing = list[Finding](), {}, 0
-    for namespace in source.namespaces():
-        if "deletionTimestamp" in namespace["metadata"]:  # no pod can be created in it
-            continue
-        name, labels = namespace["metadata"]["name"], labels_of(namespace)
-        findings += _check_label(name, labels)
-        mode = None if name in config.exempt_namespaces else routed_mode(registration, labels)
-        if mode == "enforce" and not config.audit_only:
-            enforcing[name] = max(_created_at(registration), _labelled_at(namespace))
-        elif mode:
-            auditing += 1
-    summary = OPTED_IN if enforcing or auditing else NONE_OPTED_IN
-    return Selected([summary.found(enforcing=len(enforcing), auditing=auditing), *findings], enforcing)
+def check_namespaces(cluster: Cluster) -> Iterator[Finding]:
+    if not cluster.registration.get("webhooks"):
+        return
+    namespaces = [each for each in cluster.namespaces if "deletionTimestamp" not in each["metadata"]]
+    modes = Counter(map(cluster.mode_of, namespaces))
+    summary = OPTED_IN if modes["enforce"] or modes["audit"] else NONE_OPTED_IN
+    yield summary.found(enforcing=modes["enforce"], auditing=modes["audit"])
+    for namespace in namespaces:
+        yield from _check_label(namespace["metadata"]["name"], labels_of(namespace))
 
 
 def _check_label(namespace: str, labels: Mapping[str, str | None]) -> Iterator[Finding]:
@@ -67,17 +53,3 @@ def _check_label(namespace: str, labels: Mapping[str, str | None]) -> Iterator[F
                 yield WRONG_KEY.found(namespace=namespace, key=key)
     elif (value := labels[MODE_LABEL]) not in MODES:
         yield WRONG_VALUE.found(namespace=namespace, value=value, hint=did_you_mean(value or "", MODES))
-
-
-def _created_at(item: Json | Namespace) -> datetime:
-    return parse_time(item["metadata"]["creationTimestamp"])
-
-
-def _labelled_at(namespace: Namespace) -> datetime:
-    """The latest time at which the mode label can have been set. Older pods were never sent to the webhook."""
-    times = (
-        parse_time(entry["time"])
-        for entry in namespace["metadata"].get("managedFields") or ()
-        if "time" in entry and f"f:{MODE_LABEL}" in entry.get("fieldsV1", {}).get("f:metadata", {}).get("f:labels", {})
-    )
-    return max(times, default=_created_at(namespace))

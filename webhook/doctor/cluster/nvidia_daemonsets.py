@@ -10,9 +10,10 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from webhook.doctor.reader import RefusedError, Source
+from webhook.doctor.reader import Reader, RefusedError
 from webhook.faults.node.machines import STARTING
 from webhook.faults.pod.verdicts import ending_of, reason_of, statuses_of, waiting_of
+from webhook.kube.client.api import ClusterError
 from webhook.kube.pod import Json
 from webhook.kube.pods import PodSpec, StoredPod
 from webhook.kube.times import parse_time
@@ -43,8 +44,8 @@ class OperandPod(NamedTuple):
 
 
 class Operand:
-    def __init__(self, role: str, daemon_set: Json, source: Source, now: datetime) -> None:
-        self.role, self._daemon_set, self._source, self._now = role, daemon_set, source, now
+    def __init__(self, role: str, daemon_set: Json, reader: Reader, now: datetime) -> None:
+        self.role, self._daemon_set, self._reader, self._now = role, daemon_set, reader, now
         self.namespace: str = daemon_set["metadata"]["namespace"]
         self.name: str = daemon_set["metadata"]["name"]
         self.spec: PodSpec = daemon_set["spec"]["template"]["spec"]
@@ -58,7 +59,7 @@ class Operand:
     def pods(self) -> Mapping[str, OperandPod]:
         """By node. Empty if they cannot be read, which leaves the DaemonSet's own counts."""
         with suppress(RefusedError):
-            pods = self._source.pods_of(self._daemon_set)
+            pods = self._reader.pods_of(self._daemon_set)
             return {node: _reduced(pod, self._now) for pod in pods if (node := pod["spec"].get("nodeName"))}
         return {}
 
@@ -73,9 +74,11 @@ class Operand:
     def errors_of(self, pod: OperandPod) -> str:
         """The end of its log or, if the container has never run, its Events: only those show a sandbox's failure."""
         if pod.has_log:
-            return str(self._source.log_tail(self.namespace, pod.name, pod.container))
+            with suppress(ClusterError):  # the node may not answer
+                return self._reader.last_lines(self.namespace, pod.name, pod.container)
+            return ""
         with suppress(RefusedError):
-            return "\n".join(map(reason_of, self._source.warnings_of(self.namespace, pod.name)))
+            return "\n".join(map(reason_of, self._reader.warnings_of(self.namespace, pod.name)))
         return ""
 
     def how_to_look(self, pod: OperandPod | None) -> str:
@@ -87,10 +90,10 @@ class Operand:
         )
 
 
-def operands_of(source: Source, now: datetime) -> Iterator[Operand]:
-    for daemon_set in source.daemon_sets():
+def operands_of(reader: Reader, now: datetime) -> Iterator[Operand]:
+    for daemon_set in reader.workloads("daemonsets"):
         if role := _role(daemon_set):
-            yield Operand(role, daemon_set, source, now)
+            yield Operand(role, daemon_set, reader, now)
 
 
 def _role(daemon_set: Json) -> str | None:

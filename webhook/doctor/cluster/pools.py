@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from webhook.doctor.cluster.gpu_nodes import GpuNode
+from webhook.faults.node.gpu_node import GpuNode
 from webhook.policy.cluster.node_index import Taint
 from webhook.policy.cluster.scheduling import tolerates
 from webhook.policy.config import Config, Pool
@@ -19,7 +19,7 @@ _EMPTY = check(
 
 
 def pool_of_node(node: GpuNode, config: Config) -> Pool | None:
-    return config.pool_with(dict(node.summary.labels)) if config.pools else None
+    return config.pool_with(dict(node.labels)) if config.pools else None
 
 
 def by_pool(nodes: Iterable[GpuNode], config: Config) -> list[tuple[Pool | None, list[GpuNode]]]:
@@ -37,9 +37,7 @@ def config_in(pool: Pool | None, config: Config) -> Config:
 
 def naming(pool: Pool | None, finding: Finding, config: Config) -> Finding:
     """The finding, with the pool that it is about."""
-    if pool is None:
-        return finding._replace(message=f"{finding.message} (no pool)") if config.pools else finding
-    return finding._replace(message=finding.message + pool_suffix(pool.name))
+    return finding.framed(after=pool_suffix(pool.name) if pool else " (no pool)" if config.pools else "")
 
 
 def with_pool_as_fix(
@@ -54,7 +52,7 @@ def with_pool_as_fix(
                     f"if it may use that pool, recreate it with the nodeSelector {pool.selector} in a namespace that "
                     "enforces, and it gets the pool's tolerations"
                 )
-                return naming(pool, tainted, config)._replace(fix=fix)
+                return naming(pool, tainted, config).with_fix(fix)
     return tainted
 
 

@@ -1,23 +1,21 @@
 """Checks on the probe's image: pods that are stuck because it cannot start, and pull Secrets that are missing."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from webhook.doctor.reader import SKIPPED, RefusedError, Source
+from webhook.doctor.context import Cluster
+from webhook.doctor.reader import SKIPPED, RefusedError
 from webhook.faults.node.reported_failures import WINDOW
 from webhook.faults.pod.probe_cannot_start import Stranding, stranding_of
 from webhook.kube.pod import has_ended
 from webhook.kube.pods import StoredPod
 from webhook.kube.times import parse_time
-from webhook.policy.config import Config
 from webhook.policy.findings import pool_suffix
 from webhook.policy.patch.marks import MUTATED_LABEL, recorded_pool
 from webhook.report.codes import check
 from webhook.report.finding import Finding
 from webhook.text import some
-
-HasSecret = Callable[[str, str], bool]  # (namespace, name); may raise RefusedError
 
 NONE_STRANDED = check("no-pods-stranded", "ok", "probe image: no pod is stuck on it")
 STRANDED = check(
@@ -36,19 +34,19 @@ SECRET_MISSING = check(
 )
 
 
-def check_stranded(source: Source, now: datetime, config: Config) -> Iterator[Finding]:
+def check_stranded(cluster: Cluster) -> Iterator[Finding]:
     """One finding for each cause and pool, since a pool can have an image of its own."""
-    pools = {pool.name for pool in config.pools}  # a tenant can record any other name
+    pools = {pool.name for pool in cluster.config.pools}  # a tenant can record any other name
     names: defaultdict[tuple[str, str | None], list[str]] = defaultdict(list)
     examples: dict[tuple[str, str | None], Stranding] = {}
-    for pod in source.pods(MUTATED_LABEL):
-        if stranding := recent_stranding(pod, now):
+    for pod in cluster.reader.pods(MUTATED_LABEL):
+        if stranding := recent_stranding(pod, cluster.now):
             kind = stranding.code, pool if (pool := recorded_pool(pod)) in pools else None
             names[kind].append("{namespace}/{name}".format_map(pod["metadata"]))
             examples.setdefault(kind, stranding)
     for (code, pool), example in examples.items():
         finding = STRANDED.found(pods=some(names[code, pool]), **example._asdict())
-        yield finding._replace(message=finding.message + pool_suffix(pool))
+        yield finding.framed(after=pool_suffix(pool))
     if not examples:
         yield NONE_STRANDED.found()
 
@@ -60,8 +58,15 @@ def recent_stranding(pod: StoredPod, now: datetime) -> Stranding | None:
     return stranding_of(pod)
 
 
-def check_pull_secrets(namespaces: Iterable[str], config: Config, has_secret: HasSecret) -> Iterator[Finding]:
+def check_pull_secrets(cluster: Cluster) -> Iterator[Finding]:
+    return pull_secret_findings(
+        cluster, (name for name in cluster.enforcing if cluster.reader.namespace in (None, name))
+    )
+
+
+def pull_secret_findings(cluster: Cluster, namespaces: Iterable[str]) -> Iterator[Finding]:
     """A pod can use only its own namespace's Secrets, and admission does not check that they exist."""
+    config = cluster.config
     of_pools = [it.probe.image + pool_suffix(it.name) for it in config.pools if it.probe and it.probe.image]
     complete, refusals = [], dict[str, object]()
     for namespace in sorted(set(namespaces) - set(config.exempt_namespaces)):
@@ -70,7 +75,7 @@ def check_pull_secrets(namespaces: Iterable[str], config: Config, has_secret: Ha
         if not wanted or probe.placement == "none":
             continue
         try:
-            missing = [name for name in wanted if not has_secret(namespace, name)]
+            missing = [name for name in wanted if not cluster.reader.has_secret(namespace, name)]
         except RefusedError as refusal:
             refusals[namespace] = refusal
             continue

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from webhook.doctor.cluster.gpu_nodes import GpuNode, names_of
+from webhook.doctor.cluster.gpu_nodes import names_of
 from webhook.doctor.cluster.pools import by_pool, config_in, naming
-from webhook.doctor.reader import Source
+from webhook.doctor.reader import Reader
+from webhook.faults.node.gpu_node import GpuNode
 from webhook.policy.cluster.scheduling import tolerates
 from webhook.policy.config import Config
 from webhook.report.codes import check
@@ -30,33 +31,33 @@ _OPEN_TO_OTHERS = NO_HANDLER._replace(
 )
 
 
-def check_runtime_class(offering: list[GpuNode], source: Source, config: Config) -> Iterator[Finding]:
+def check_runtime_class(offering: list[GpuNode], reader: Reader, config: Config) -> Iterator[Finding]:
     for pool, nodes in by_pool(offering, config) or [(None, [])]:
-        for finding in _check_class(config_in(pool, config).runtime_class_name, nodes, source):
+        for finding in _check_class(config_in(pool, config).runtime_class_name, nodes, reader):
             yield naming(pool, finding, config)
     if config.pools:
-        yield from _check_pods_in_no_pool(offering, source, config)
+        yield from _check_pods_in_no_pool(offering, reader, config)
 
 
-def _check_pods_in_no_pool(offering: list[GpuNode], source: Source, config: Config) -> Iterator[Finding]:
+def _check_pods_in_no_pool(offering: list[GpuNode], reader: Reader, config: Config) -> Iterator[Finding]:
     """A pod that can land in several pools is in none, and takes the top-level class to whichever node it gets."""
     name, tolerations = config.runtime_class_name, [toleration.as_json for toleration in config.tolerations]
-    open_nodes = [node for node in offering if all(tolerates(tolerations, it) for it in node.summary.shape.taints)]
-    groups, known = by_pool(open_nodes, config), source.runtime_classes().get(name)
+    open_nodes = [node for node in offering if all(tolerates(tolerations, it) for it in node.shape.taints)]
+    groups, known = by_pool(open_nodes, config), reader.runtime_classes().get(name)
     if len(groups) < 2 or known is None:
         return
     for pool, nodes in groups:
-        selected = (node for node in nodes if known.node_selector.items() <= dict(node.summary.labels).items())
+        selected = (node for node in nodes if known.node_selector.items() <= dict(node.labels).items())
         lacking = [node for node in selected if node.resources and node.lacks_handler(known.handler)]
         if lacking and config_in(pool, config).runtime_class_name != name:
             yield naming(pool, _OPEN_TO_OTHERS.found(name=name, handler=known.handler, nodes=names_of(lacking)), config)
 
 
-def _check_class(name: str, offering: list[GpuNode], source: Source) -> Iterator[Finding]:
+def _check_class(name: str, offering: list[GpuNode], reader: Reader) -> Iterator[Finding]:
     by_plugin = [node for node in offering if node.resources]
     if not name or (offering and not by_plugin):
         yield CLASS_UNWANTED.found()
-    elif (known := source.runtime_classes().get(name)) is None:
+    elif (known := reader.runtime_classes().get(name)) is None:
         yield NO_CLASS.found(name=name)
     elif lacking := [node for node in by_plugin if node.lacks_handler(known.handler)]:
         yield NO_HANDLER.found(name=name, handler=known.handler, nodes=names_of(lacking))

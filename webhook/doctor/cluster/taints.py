@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from webhook.doctor.cluster.gpu_nodes import GpuNode
 from webhook.doctor.cluster.pools import by_pool, config_in, naming, pool_of_node
+from webhook.faults.node.gpu_node import GpuNode
 from webhook.faults.node.trials import TAINT_KEY
 from webhook.policy.cluster.scheduling import CONDITION_TAINT, tolerates
 from webhook.policy.config import Config
@@ -46,7 +46,7 @@ def check_taints_by_pool(nodes: list[GpuNode], config: Config) -> Iterator[Findi
 def check_taints(nodes: list[GpuNode], config: Config) -> Finding:
     tolerations = [toleration.as_json for toleration in config.tolerations]
     obstacles = {
-        node.name: [taint for taint in node.summary.shape.taints if not tolerates(tolerations, taint)] for node in nodes
+        node.name: [taint for taint in node.shape.taints if not tolerates(tolerations, taint)] for node in nodes
     }
     if open_nodes := [name for name, taints in obstacles.items() if not taints]:
         return TOLERATED.found(nodes=some(open_nodes))
@@ -66,7 +66,7 @@ def check_node_taints(node: GpuNode, config: Config) -> Iterator[Finding]:
 
 def _node_taints(node: GpuNode, config: Config) -> Iterator[Finding]:
     tolerations = [toleration.as_json for toleration in config.tolerations]
-    taints = [taint for taint in node.summary.shape.taints if not tolerates(tolerations, taint)]
+    taints = [taint for taint in node.shape.taints if not tolerates(tolerations, taint)]
     # Our own taint is reported with the fault that it stands for.
     yield from (_NODE_TAINTED.found(node=node.name, taint=taint) for taint in taints if taint.key != TAINT_KEY)
     if not taints:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import cast
 
-from webhook.doctor.cluster.installation import service_of
-from webhook.doctor.reader import SKIPPED, RefusedError, Source
+from webhook.doctor.context import Cluster, service_of
+from webhook.doctor.reader import SKIPPED, Reader, RefusedError
 from webhook.kube.pod import Json, labels_of
 from webhook.kube.pods import Pod
 from webhook.policy.cluster.opt_in import labels_of_a_selected_pod
@@ -15,7 +15,7 @@ from webhook.report.codes import check
 from webhook.report.finding import Finding
 from webhook.text import some
 
-_MOST_TRIALS = 3  # namespaces to try; a user who may not create pods would be refused in all of them
+_MOST_TRIES = 3  # namespaces to try; a user who may not create pods would be refused in all of them
 
 ANSWERS = check("webhook-answers", "ok", "webhook: it patched a dry-run GPU pod in {namespace}")
 READY = check("webhook-ready", "ok", "webhook: ready on {pods}")
@@ -34,13 +34,16 @@ UNREACHED = check(
 )
 
 
-def check_webhook(source: Source, registration: Json, enforcing: Iterable[str], config: Config) -> Iterator[Finding]:
+def check_webhook(cluster: Cluster) -> Iterator[Finding]:
     """A dry run tests the whole path, serving certificate included. Unless it passes, check the replicas too."""
-    trial = _first_conclusive_trial(source, enforcing, config, labels_of_a_selected_pod(registration))
-    if trial:
-        yield trial
-    if (service := service_of(registration)) and not (trial and trial.severity == "ok"):
-        slices = source.endpoint_slices(service["namespace"], service["name"])
+    reader, registration = cluster.reader, cluster.registration
+    result = _first_conclusive_dry_run(
+        reader, cluster.enforcing, cluster.config, labels_of_a_selected_pod(registration)
+    )
+    if result:
+        yield result
+    if (service := service_of(registration)) and not (result and result.severity == "ok"):
+        slices = reader.endpoint_slices(service["namespace"], service["name"])
         ready = {
             (endpoint.get("targetRef") or {}).get("name") or endpoint["addresses"][0]
             for endpoint_slice in slices
@@ -50,25 +53,27 @@ def check_webhook(source: Source, registration: Json, enforcing: Iterable[str], 
         yield READY.found(pods=some(sorted(ready))) if ready else DOWN.found(**service)
 
 
-def _first_conclusive_trial(source: Source, namespaces: Iterable[str], config: Config, labels: Json) -> Finding | None:
+def _first_conclusive_dry_run(
+    reader: Reader, namespaces: Iterable[str], config: Config, labels: Json
+) -> Finding | None:
     """A namespace's quota or policy may refuse the pod. That says nothing about the webhook, so try the next."""
     skipped = None
-    for namespace in sorted(namespaces)[:_MOST_TRIALS]:
-        trial = _send_trial_pod(source, namespace, config, labels)
-        if trial and trial.severity != "skipped":
-            return trial
-        skipped = skipped or trial
+    for namespace in sorted(namespaces)[:_MOST_TRIES]:
+        result = _send_dry_run(reader, namespace, config, labels)
+        if result and result.severity != "skipped":
+            return result
+        skipped = skipped or result
     return skipped
 
 
-def _send_trial_pod(source: Source, namespace: str, config: Config, labels: Json) -> Finding | None:
+def _send_dry_run(reader: Reader, namespace: str, config: Config, labels: Json) -> Finding | None:
     usable = (name for name in config.gpu_resources if "*" not in name and config.is_gpu_resource(name))
     resource = next(usable, "nvidia.com/gpu")
-    pod = cast(Pod, _trial_pod(resource, config.policy_for(namespace).probe.image, labels))
+    pod = cast(Pod, _dry_run_pod(resource, config.policy_for(namespace).probe.image, labels))
     if not decide(pod, namespace, config).patch:
         return None
     try:
-        admitted = source.dry_run(pod, namespace)
+        admitted = reader.dry_run(pod, namespace)
     except RefusedError as refusal:
         if "failed calling webhook" in str(refusal) and ".gpu-admission.internal" in str(refusal):
             return UNREACHED.found(namespace=namespace, cause=refusal)
@@ -78,10 +83,10 @@ def _send_trial_pod(source: Source, namespace: str, config: Config, labels: Json
     return UNREACHED.found(namespace=namespace, cause="the call failed open")
 
 
-def _trial_pod(resource: str, image: str, labels: Json) -> Json:
+def _dry_run_pod(resource: str, image: str, labels: Json) -> Json:
     """A pod for dry runs. It passes Pod Security `restricted`, and a quota that requires limits."""
     container = {
-        "name": "trial",
+        "name": "dry-run",
         "image": image,
         "resources": {"limits": {resource: "1", "cpu": "100m", "memory": "512Mi"}},
         "securityContext": {

@@ -1,17 +1,17 @@
 """Gather what is known of each node's health: tenants' reports, our own trials, and our marks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from contextlib import suppress
-from datetime import datetime
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from webhook.doctor.cluster.gpu_nodes import dra_gpus
+from webhook.doctor.context import Cluster
 from webhook.doctor.pod.inline_probe import is_silent
 from webhook.doctor.probe_logs import ProbeLog, probe_logs_of, read_logs
-from webhook.doctor.reader import SKIPPED, RefusedError, Source
+from webhook.doctor.reader import SKIPPED, RefusedError, if_allowed
 from webhook.faults.node.devices import UnhealthyDevice, unhealthy_gpus_in_use
-from webhook.faults.node.refusals import Refusals, refusals_by_node
+from webhook.faults.node.gpu_node import GpuNode
+from webhook.faults.node.refusals import refusals_by_node
 from webhook.faults.node.reported_failures import (
     WINDOW,
     Host,
@@ -25,23 +25,18 @@ from webhook.faults.node.reported_failures import (
     runs_in_events,
     runs_in_pod,
 )
-from webhook.faults.node.state import NodeGpus, NodeHealth, health_of, trials_by_node, with_devices, with_kubelets_word
+from webhook.faults.node.state import NodeHealth, add_kubelet_status, health_of, trials_by_node, with_devices
 from webhook.faults.node.trials import Trial
 from webhook.faults.pod.events import KIND_LABEL, PROBE_KIND
 from webhook.faults.pod.reports import may_be_the_nodes
-from webhook.kube.pod import labels_of
 from webhook.kube.pods import StoredPod
 from webhook.kube.unreadable import skipping_unreadable
-from webhook.policy.cluster.opt_in import enforces
-from webhook.policy.config import Config
 from webhook.policy.patch.marks import MUTATED_LABEL
 from webhook.probe import termination
 from webhook.probe.causes import GPU_READY
 from webhook.report.as_text import counted
 from webhook.report.codes import check
 from webhook.report.finding import Finding
-
-ListTrials = Callable[[], Iterable["StoredPod"]]  # pods of our own namespace; may raise RefusedError
 
 _WITHOUT_POD = check(
     "events-without-pod",
@@ -52,86 +47,70 @@ _WITHOUT_POD = check(
 )
 
 
-class Known(NamedTuple):
-    """What reports are checked against. None stands for what could not be read."""
-
-    config: Config
-    nodes: Mapping[str, NodeGpus] | None
-    opted_in: Container[str] | None
-    list_trials: ListTrials
-
-    def may_report(self, namespace: str, node: str) -> bool:
-        return (self.opted_in is None or namespace in self.opted_in) and (self.nodes is None or node in self.nodes)
-
-
 class Examined(NamedTuple):
     nodes: list[NodeHealth]  # by name
     notes: list[Finding]  # what was read, and what was not
     has_reports: bool  # whether pods could be read
 
 
-def opted_in(source: Source, config: Config) -> set[str] | None:
-    """The namespaces whose pods can report a fault. None without the right to list namespaces."""
-    try:
-        registration = source.registration()
-    except RefusedError:
-        registration = None  # the labels alone then decide
-    try:
-        labels = {item["metadata"]["name"]: labels_of(item) for item in source.namespaces()}
-    except RefusedError:
-        return None
-    return {name for name in labels if enforces(name, labels[name], registration, config)}
+def _may_report(cluster: Cluster, namespace: str, node: str) -> bool:
+    """Whatever could not be read does not rule a report out."""
+    opted_in, nodes = cluster.opted_in, cluster.nodes_if_allowed
+    return (opted_in is None or namespace in opted_in) and (nodes is None or node in nodes)
 
 
 class _InPods:
     """What one listing of the patched pods shows."""
 
-    def __init__(self, known: Known, now: datetime) -> None:
-        self._known, self._now = known, now
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster, self._now = cluster, cluster.now
         self.runs: list[ProbeRun] = []
         self.hosts: dict[tuple[str, str], Host] = {}
         self.logs: list[ProbeLog] = []
         self.unhealthy: defaultdict[str, list[UnhealthyDevice]] = defaultdict(list)
 
     def add(self, pod: StoredPod) -> None:
-        known, metadata = self._known, pod["metadata"]
-        if devices := unhealthy_gpus_in_use(pod, known.config):
+        cluster, metadata = self._cluster, pod["metadata"]
+        if devices := unhealthy_gpus_in_use(pod, cluster.config):
             self.unhealthy[pod["spec"].get("nodeName") or ""] += devices
-        if (host := host_of(pod, known.config)) and known.may_report(metadata["namespace"], host.node):
+        if (host := host_of(pod, cluster.config)) and _may_report(cluster, metadata["namespace"], host.node):
             self.hosts[metadata["namespace"], metadata["name"]] = host
             self.runs += runs_in_pod(pod, host.node)
             self.logs += (log for log in probe_logs_of(pod, self._now) if self._now - log.started < WINDOW)
 
 
-def examine_nodes(source: Source, now: datetime, known: Known) -> Examined:
+def examine_nodes(cluster: Cluster) -> Examined:
     """Every node that exists or, if the nodes are unknown, every node that a report or a trial names."""
-    in_pods, has_reports, skipped = _InPods(known, now), True, []
+    reader, now = cluster.reader, cluster.now
+    in_pods, has_reports, skipped = _InPods(cluster), True, []
     try:
-        for pod in source.pods(MUTATED_LABEL):
+        for pod in reader.pods(MUTATED_LABEL):
             with skipping_unreadable(pod):
                 in_pods.add(pod)
     except RefusedError as refusal:
         has_reports, skipped = False, [SKIPPED.found(what="the probes of pods", cause=refusal)]
-    texts, about_logs = read_logs(in_pods.logs, source.log_heads)
-    in_events, about_events = _runs_in_events(source, known, in_pods.hosts)
+    texts, about_logs = read_logs(in_pods.logs, reader.log_heads)
+    in_events, about_events = _runs_in_events(cluster, in_pods.hosts)
     runs = [*in_pods.runs, *_runs_in_logs(in_pods.logs, texts), *in_events]
     reports, unhealthy = node_states(runs, now), in_pods.unhealthy
     skipped += [*about_logs, *about_events]
-    if reports and known.opted_in is None:
+    if reports and cluster.opted_in is None:
         what = "that the reports come from namespaces that opted in"
         skipped.append(SKIPPED.found(what=what, cause="you may not list namespaces"))
     try:
-        trials = trials_by_node(known.list_trials())
+        trials = trials_by_node(cluster.trials())
     except RefusedError as refusal:
         trials = trials_by_node(())
         skipped.append(SKIPPED.found(what="our trial pods, which confirm a fault and hold its GPU", cause=refusal))
-    refusals, passes = _refusals(source, now, known), _last_passes(runs, trials)
-    nodes = (
-        dict.fromkeys([*reports, *trials, *refusals, *unhealthy], NodeGpus()) if known.nodes is None else known.nodes
-    )
+    # The probes of pods need the same right, so a refusal has been noted.
+    failed = reader.pods(fields="status.phase=Failed") if has_reports else ()
+    refusals = if_allowed(lambda: refusals_by_node(failed, cluster.config, now, cluster.opted_in)) or {}
+    passes, nodes = _last_passes(runs, trials), cluster.nodes_if_allowed
+    if nodes is None:
+        nodes = {name: GpuNode(name) for name in (*reports, *trials, *refusals, *unhealthy)}
     found = (health_of(name, nodes[name], trials.get(name, ()), reports.get(name)) for name in sorted(nodes))
-    judged = [with_kubelets_word(node, refusals.get(node.name), passes.get(node.name, 0), now) for node in found]
-    by_dra, unread = dra_gpus(source, known.config)
+    judged = [add_kubelet_status(node, refusals.get(node.name), passes.get(node.name, 0), now) for node in found]
+    by_dra, unread = dra_gpus(reader, cluster.config)
     judged = [with_devices(node, by_dra.get(node.name, ()), unhealthy.get(node.name, ())) for node in judged]
     return Examined(judged, skipped + unread, has_reports)
 
@@ -146,22 +125,16 @@ def _runs_in_logs(logs: Iterable[ProbeLog], texts: Mapping[ProbeLog, str]) -> It
             yield ProbeRun(log.node, pod, GPU_READY, log.started)
 
 
-def _runs_in_events(source: Source, known: Known, hosts: Hosts) -> tuple[list[ProbeRun], list[Finding]]:
+def _runs_in_events(cluster: Cluster, hosts: Hosts) -> tuple[list[ProbeRun], list[Finding]]:
     try:
-        claimed = list(runs_in_events(source.events(f"{KIND_LABEL}={PROBE_KIND}")))
-        losses = list(losses_in_kubelet_events(source.unhealthy_events(), hosts))
+        claimed = list(runs_in_events(cluster.reader.events(f"{KIND_LABEL}={PROBE_KIND}")))
+        losses = list(losses_in_kubelet_events(cluster.reader.events(fields="reason=Unhealthy"), hosts))
     except RefusedError as refusal:
         return [], [SKIPPED.found(what="probe Events", cause=refusal)]
-    claimed = [run for run in claimed if known.may_report(run.pod[0], run.node) and may_be_the_nodes(run.cause)]
+    claimed = [run for run in claimed if _may_report(cluster, run.pod[0], run.node) and may_be_the_nodes(run.cause)]
     absent = {run.pod for run in claimed if not is_borne_out(run, hosts)}
     notes = [_WITHOUT_POD.found(pods=counted(len(absent), "pod"))] if absent else []
     return [*(run for run in claimed if is_borne_out(run, hosts)), *losses], notes
-
-
-def _refusals(source: Source, now: datetime, known: Known) -> dict[str, Refusals]:
-    with suppress(RefusedError):  # the probes of pods need the same right, so a refusal has been noted
-        return refusals_by_node(source.failed_pods(), known.config, now, known.opted_in)
-    return {}
 
 
 def _last_passes(runs: Iterable[ProbeRun], trials: Mapping[str, list[Trial]]) -> dict[str, float]:

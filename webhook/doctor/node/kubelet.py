@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from webhook.faults.node.refusals import Refusals
 from webhook.faults.node.reported_failures import REPEATED
-from webhook.faults.node.state import NodeHealth, without_cordon
+from webhook.faults.node.state import NodeHealth
 from webhook.report.as_text import counted
 from webhook.report.codes import check
 from webhook.report.finding import Finding
@@ -47,7 +47,7 @@ def refusal_findings(node: NodeHealth) -> Iterator[Finding]:
 
 
 def refusal_advice(node: NodeHealth, refusals: Refusals) -> str:
-    error, fix = refusals.error, without_cordon(refusals.error.fix)
+    error, fix = refusals.error, refusals.error.fix
     if error.owner != "node":
         return f"`gpu-admission nodes --test {node.name}` shows whether the node is at fault; {fix}"
     if node.gpus.is_cordoned or not error.is_fault:

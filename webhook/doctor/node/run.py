@@ -1,19 +1,16 @@
 """Diagnose one node: the GPUs that it offers, its taints, its runtime, and its health."""
 
-from datetime import datetime
-
-from webhook.doctor.cluster.gpu_nodes import list_nodes
 from webhook.doctor.cluster.gpu_supply import check_node_supply
-from webhook.doctor.node.gather import Known, ListTrials, opted_in
+from webhook.doctor.context import Cluster
 from webhook.doctor.node.probe_failures import check_probes
-from webhook.doctor.reader import Source
+from webhook.faults.node.gpu_node import gpu_node
 from webhook.kube.objects import Node
-from webhook.policy.config import Config
 from webhook.report.finding import Finding
 
+CHECKS = (check_node_supply, check_probes)
 
-def check_node(source: Source, node: Node, config: Config, now: datetime, list_trials: ListTrials) -> list[Finding]:
-    name, listing = node["metadata"]["name"], list_nodes([node], config)
-    known = Known(config, listing.gpus, opted_in(source, config), list_trials)
-    findings = [*check_node_supply(source, config, listing, now), *check_probes(source, now, known)]
-    return [finding._replace(node=name) for finding in findings]
+
+def examine_node(cluster: Cluster, node: Node) -> list[Finding]:
+    name = node["metadata"]["name"]
+    cluster.nodes = {name: gpu_node(node, cluster.config)}
+    return [*(finding._replace(node=name) for check in CHECKS for finding in check(cluster)), *cluster.config_findings]

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from webhook.faults.node.reported_failures import NodeState
+from webhook.faults.catalog.known_error import KnownError
+from webhook.faults.node.reported_failures import ReportedFailures
 from webhook.faults.node.state import NodeHealth
 from webhook.faults.node.trials import TAINT_KEY
 from webhook.kube.pod import containers_of, limits_of
@@ -38,17 +39,31 @@ BEHIND_TAINT = check(
     _RETURNS.format(what="do not tolerate the taint, which goes by itself"),
 )
 
+_TEST = "`gpu-admission nodes --test {node}`"
+# Whoever may not see that the node exists may not test it either.
+_ADMINS_TEST = "a test of the pod's node by the cluster's admin (see `gpu-admission nodes --help`)"
 UNCONFIRMED = " (unconfirmed)"
+
+
+def _test_first(owner: str) -> tuple[str, str]:
+    """A pod's report proves nothing about its node, so the node is tested before it is repaired."""
+    if owner == "node":
+        return "{test}", "only if that fails too: {fix}"
+    return "{test} shows whether the node is at fault", "{fix}"
 
 
 def advice(cause: Cause, node: str = "NODE") -> str:
     """For an unconfirmed report. Give `node` only if that node exists, since a tenant can write any name."""
-    if cause.owner == "node":
-        return f"{_test(node)}; only if that fails too: {cause.fix}"
-    return f"{_test(node)} shows whether the node is at fault; {cause.fix}"
+    return "; ".join(_test_first(cause.owner)).format(test=_TEST.format(node=node), fix=cause.fix)
 
 
-def report_advice(reports: NodeState, node: str = "NODE") -> str:
+def suspecting(finding: Finding, cause: Cause | KnownError, doubt: str = UNCONFIRMED) -> Finding:
+    """A finding about a pod that blames its node. Its text may have the field `doubt`."""
+    finding = finding._replace(steps=_test_first(cause.owner), suspects=cause.code.removeprefix("log-"))
+    return finding.with_fields(test=_ADMINS_TEST, fix=cause.fix, doubt=doubt)
+
+
+def report_advice(reports: ReportedFailures, node: str = "NODE") -> str:
     """As `advice`, for all that is reported of a node."""
     return advice(reports.cause, node) if reports.failures else _loss_advice(reports.cause, node)
 
@@ -69,17 +84,9 @@ def loss_findings(node: NodeHealth, *, exists: bool) -> Iterator[Finding]:
 
 def with_node(finding: Finding, node: NodeHealth) -> Finding:
     """A pod's unconfirmed report, given its node: confirmed if our trials found the same fault there."""
-    finding = finding._replace(fix=node.tailored(finding.fix))
-    if not is_unconfirmed(finding):
-        return finding
-    if node.state == "faulty" and finding.fix.endswith(node.fix):
-        message = finding.message.replace(UNCONFIRMED, " (our own trial agrees)", 1)
-        return finding._replace(message=message, fix=node.fix)
-    return finding._replace(fix=finding.fix.replace(_test("NODE"), _test(node.name), 1))
-
-
-def is_unconfirmed(finding: Finding) -> bool:
-    return finding.fix.startswith(_test("NODE"))
+    if node.state == "faulty" and finding.suspects in (node.code, node.start_error):
+        return finding.with_fields(doubt=" (our own trial agrees)").with_fix(node.fix)._replace(suspects="")
+    return finding.with_fields(test=_TEST.format(node=node.name))
 
 
 def trial_findings(node: NodeHealth) -> Iterator[Finding]:
@@ -105,7 +112,3 @@ def in_the_way(pod: StoredPod, nodes: Iterable[NodeHealth]) -> Iterator[Finding]
 
 def _held(node: NodeHealth) -> str:
     return f"{node.held} of {node.gpus.total or 'its'} GPUs held"
-
-
-def _test(node: str) -> str:
-    return f"`gpu-admission nodes --test {node}`"

@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 from webhook.doctor.node.devices import FIND_TAINT
+from webhook.doctor.pending.scheduler_view import SchedulerView
 from webhook.faults.node.devices import Device, devices_in
 from webhook.kube.dra import class_serving, classes_by_resource
 from webhook.kube.pod import Json
@@ -32,13 +33,7 @@ UNALLOCATED = check("pod-claim-unallocated", "error", 'its claim "{claim}" is no
 _DRIVER = re.compile(r"""device\.driver\s*==\s*["']([^"']+)["']""")
 
 
-class Devices(Protocol):
-    """DRA's objects, by their plural name. None where the caller may not list them."""
-
-    def dra(self, plural: str, *, in_namespace: bool = False) -> list[Json] | None: ...
-
-
-def why_unallocated(pod: StoredPod, devices: Devices) -> Finding | None:
+def why_unallocated(pod: StoredPod, devices: SchedulerView) -> Finding | None:
     if (listed := devices.dra("resourceclaims", in_namespace=True)) is None:
         return None
     claims = _by_name(listed)
@@ -59,7 +54,7 @@ def why_unallocated(pod: StoredPod, devices: Devices) -> Finding | None:
     return next(filter(None, (_why_not(name, request, devices) for name, request in requests)), None)
 
 
-def by_selectors(pod: StoredPod, devices: Devices) -> Finding:
+def by_selectors(pod: StoredPod, devices: SchedulerView) -> Finding:
     """What is left when the scheduler blames the claims and no count explains it. We do not evaluate CEL."""
     names = [entry["name"] for entry in pod["spec"].get("resourceClaims") or ()]
     if any(devices.dra(plural) is None for plural in ("deviceclasses", "resourceslices", "resourceclaims")):
@@ -71,17 +66,17 @@ def by_selectors(pod: StoredPod, devices: Devices) -> Finding:
     return UNALLOCATED.found(claim='", "'.join(names), cause=cause, fix=fix)
 
 
-def class_of(resource: str, devices: Devices) -> str | None:
+def class_of(resource: str, devices: SchedulerView) -> str | None:
     """The DeviceClass that serves an extended resource, if there is one and the caller may see it."""
     return class_serving(resource, classes_by_resource(devices.dra("deviceclasses") or ()))
 
 
-def why_unserved(resource: str, count: int, devices: Devices) -> Finding | None:
+def why_unserved(resource: str, count: int, devices: SchedulerView) -> Finding | None:
     """For the claim that the scheduler makes of an extended resource. It goes by the resource's name here."""
     return _why_not(resource, {"deviceClassName": class_of(resource, devices), "count": count}, devices)
 
 
-def is_published(device_class: str, devices: Devices) -> bool:
+def is_published(device_class: str, devices: SchedulerView) -> bool:
     """False only if no node is seen to have a device of the class's driver."""
     found = _by_name(devices.dra("deviceclasses") or ()).get(device_class)
     driver, slices = found and _driver_of(found), devices.dra("resourceslices")
@@ -99,7 +94,7 @@ def _exact_requests(claim: Json) -> Iterator[Json]:
             yield exact
 
 
-def _why_not(claim: str, request: Json, devices: Devices) -> Finding | None:
+def _why_not(claim: str, request: Json, devices: SchedulerView) -> Finding | None:
     if (listed := devices.dra("deviceclasses")) is None:
         return None
     classes, name = _by_name(listed), request["deviceClassName"]

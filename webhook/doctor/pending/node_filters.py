@@ -2,16 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Self
 
 from webhook.doctor.cluster.pools import with_pool_as_fix
-from webhook.doctor.pending.occupancy import Amounts, Occupancy, amounts, holders, requests_of, shown
+from webhook.doctor.pending.occupancy import Occupancy, holders, requests_of, shown
+from webhook.faults.node.gpu_node import GpuNode
 from webhook.faults.node.trials import TAINT_KEY
-from webhook.kube.objects import Node as NodeObject
 from webhook.kube.pod import is_device
 from webhook.kube.pods import PodSpec
-from webhook.policy.cluster.node_index import Node, NodeIndex, Taint
-from webhook.policy.cluster.node_summary import summarise_node
+from webhook.kube.quantity import Amounts
+from webhook.policy.cluster.node_index import NodeIndex, Taint
 from webhook.policy.cluster.scheduling import CONDITION_TAINT, selected_nodes, tolerates
 from webhook.policy.config import Config
 from webhook.policy.demand import is_layer_resource
@@ -89,29 +88,12 @@ _PASSING_TAINTS = (
 )
 
 
-class Machine(NamedTuple):
-    """A node, with the amounts that the webhook's own view of it leaves out."""
-
-    name: str
-    node: Node
-    allocatable: Amounts
-    capacity: Amounts
-    taints: tuple[Taint, ...]
-
-    @classmethod
-    def of(cls, node: NodeObject) -> Self:
-        summary, status = summarise_node(node), node.get("status") or {}
-        cordon = (_CORDON,) if node.get("spec", {}).get("unschedulable") else ()
-        sizes = amounts(status.get("allocatable")), amounts(status.get("capacity"))
-        return cls(node["metadata"]["name"], Node(summary.shape, summary.labels), *sizes, summary.shape.taints + cordon)
-
-
 class Fleet:
-    def __init__(self, machines: Iterable[Machine]) -> None:
+    def __init__(self, machines: Iterable[GpuNode]) -> None:
         self.machines = list(machines)
-        self.index = NodeIndex().updated({machine.name: machine.node for machine in self.machines})
+        self.index = NodeIndex().updated({machine.name: machine.labelled for machine in self.machines})
 
-    def selected_by(self, spec: PodSpec) -> list[Machine]:
+    def selected_by(self, spec: PodSpec) -> list[GpuNode]:
         selected = selected_nodes(spec, self.index)
         return [machine for machine in self.machines if selected & self.index.named(machine.name)]
 
@@ -129,39 +111,39 @@ def gpus_asked(spec: PodSpec, reason: str, config: Config) -> list[str]:
     ]
 
 
-def candidates(spec: PodSpec, gpus: Sequence[str], fleet: Fleet, config: Config) -> list[Machine] | Finding:
+def candidates(spec: PodSpec, gpus: Sequence[str], fleet: Fleet, config: Config) -> list[GpuNode] | Finding:
     """The nodes that would take the pod if they were empty, or why there are none. It asks for `gpus`."""
     nodes = fleet.selected_by(spec)
     for resource in gpus:
-        if not any(node.allocatable[resource] for node in nodes):
+        if not any(node.sizes[resource] for node in nodes):
             return _why_none_offers(resource, spec, nodes, fleet, config)
     wanted = _accounted(requests_of(spec), fleet, gpus)
     for resource, asked in wanted.items():
-        if not (large_enough := [node for node in nodes if node.allocatable[resource] >= asked]):
+        if not (large_enough := [node for node in nodes if node.sizes[resource] >= asked]):
             return _too_large(resource, asked, nodes)
         nodes = large_enough
     tolerations = spec.get("tolerations") or ()
-    barring = {node.name: [taint for taint in node.taints if not tolerates(tolerations, taint)] for node in nodes}
+    barring = {node.name: [taint for taint in _taints_of(node) if not tolerates(tolerations, taint)] for node in nodes}
     found = [node for node in nodes if not barring[node.name]] or _why_barred(barring)
     if isinstance(found, Finding) and found.code == TAINTED.code:
-        return with_pool_as_fix(found, ((dict(node.node.labels), barring[node.name]) for node in nodes), config)
+        return with_pool_as_fix(found, ((dict(node.labels), barring[node.name]) for node in nodes), config)
     return found
 
 
 def _accounted(requests: Amounts, fleet: Fleet, gpus: Sequence[str]) -> dict[str, int]:
     """GPUs first. A scheduler may be told to ignore a resource that no node lists, as HAMi's is."""
-    listed = [name for name in requests if any(name in node.allocatable for node in fleet.machines)]
+    listed = [name for name in requests if any(name in node.sizes for node in fleet.machines)]
     return {name: requests[name] for name in (*gpus, *listed) if not is_layer_resource(name)}
 
 
-def _why_none_offers(resource: str, spec: PodSpec, selected: list[Machine], fleet: Fleet, config: Config) -> Finding:
-    offering = [node for node in fleet.machines if node.allocatable[resource]]
+def _why_none_offers(resource: str, spec: PodSpec, selected: list[GpuNode], fleet: Fleet, config: Config) -> Finding:
+    offering = [node for node in fleet.machines if node.sizes[resource]]
     if not offering and is_misspelt(resource, config):
         return MISSPELT.found(resource=resource)
     if sick := [node.name for node in selected if node.capacity[resource]]:
         detail = f" to this pod; {some(sick)} has some, but the device plugin is down or calls them all unhealthy"
-        return NOT_OFFERED.found(resource=resource, detail=detail)._replace(fix=_look_at(sick[0]))
-    offered = {name for node in selected for name in node.allocatable if is_device(name)}
+        return NOT_OFFERED.found(resource=resource, detail=detail).with_fix(_look_at(sick[0]))
+    offered = {name for node in selected for name in node.sizes if is_device(name)}
     if others := other_gpu_names(resource, offered, config):
         nodes = "no node that it selects" if offering else "no node"
         return OTHER_NAME.found(nodes=nodes, resource=resource, others=others)
@@ -172,9 +154,9 @@ def _look_at(node: str) -> str:
     return f"run `gpu-admission doctor node/{node}`"
 
 
-def _not_selected(resource: str, spec: PodSpec, offering: list[Machine]) -> Finding:
+def _not_selected(resource: str, spec: PodSpec, offering: list[GpuNode]) -> Finding:
     for key, wanted in (spec.get("nodeSelector") or {}).items():
-        values = {value for node in offering for name, value in node.node.labels if name == key}
+        values = {value for node in offering for name, value in node.labels if name == key}
         if wanted not in values:
             theirs = f"they have {some(sorted(values))}" if values else "none has that label"
             return NOT_SELECTED.found(resource=resource, selection=f"{key}={wanted}; {theirs}", field="nodeSelector")
@@ -183,16 +165,16 @@ def _not_selected(resource: str, spec: PodSpec, offering: list[Machine]) -> Find
     return NOT_SELECTED.found(resource=resource, selection=selection, field=field)
 
 
-def _too_large(resource: str, asked: int, nodes: list[Machine]) -> Finding:
-    most = shown(resource, max(node.allocatable[resource] for node in nodes))
+def _too_large(resource: str, asked: int, nodes: list[GpuNode]) -> Finding:
+    most = shown(resource, max(node.sizes[resource] for node in nodes))
     details = {"asked": shown(resource, asked), "resource": resource, "most": most}
     if is_device(resource) and (sick := [node.name for node in nodes if node.capacity[resource] >= asked]):
         detail = f"; {some(sick)} has enough, but the device plugin calls some unhealthy"
-        return TOO_LARGE.found(**details, detail=detail)._replace(fix=_look_at(sick[0]))
+        return TOO_LARGE.found(**details, detail=detail).with_fix(_look_at(sick[0]))
     return TOO_LARGE.found(**details, detail="")
 
 
-def _why_barred(barring: dict[str, list[Taint]]) -> list[Machine] | Finding:
+def _why_barred(barring: dict[str, list[Taint]]) -> list[GpuNode] | Finding:
     """A node that is only passingly tainted is the nearest to taking the pod, so it is named first."""
     passing = {
         node: taints for node, taints in barring.items() if all(it.key.startswith(_PASSING_TAINTS) for it in taints)
@@ -207,7 +189,7 @@ def _why_barred(barring: dict[str, list[Taint]]) -> list[Machine] | Finding:
 
 
 def why_full(
-    spec: PodSpec, gpus: Sequence[str], nodes: list[Machine], fleet: Fleet, occupancy: Occupancy, config: Config
+    spec: PodSpec, gpus: Sequence[str], nodes: list[GpuNode], fleet: Fleet, occupancy: Occupancy, config: Config
 ) -> Finding | None:
     """What the pods on these nodes have taken. None if one of the nodes has room, as far as we can see."""
     pods_on = defaultdict(list)
@@ -215,7 +197,7 @@ def why_full(
         pods_on[pod.node].append(pod)
     for resource, asked in _accounted(requests_of(spec), fleet, gpus).items():
         free = {
-            node.name: max(0, node.allocatable[resource] - sum(pod.requests[resource] for pod in pods_on[node.name]))
+            node.name: max(0, node.sizes[resource] - sum(pod.requests[resource] for pod in pods_on[node.name]))
             for node in nodes
         }
         if with_room := [node for node in nodes if free[node.name] >= asked]:
@@ -226,7 +208,7 @@ def why_full(
         if resource not in gpus:
             held = holders(pods_on[best], resource)
             return NODE_FULL.found(**details, node=best, free=shown(resource, free[best]), holders=held)
-        total, spare = sum(node.allocatable[resource] for node in nodes), sum(free.values())
+        total, spare = sum(node.sizes[resource] for node in nodes), sum(free.values())
         state = f"{shown(resource, spare)} of the {shown(resource, total)} that it could use are free"
         if spare >= asked:
             state += f", but at most {shown(resource, free[best])} on the same node"
@@ -234,3 +216,7 @@ def why_full(
         others = other_gpu_names(resource, fleet.index.resources, config)
         return IN_USE.found(**details, state=state, holders=held, alternative=others and f", or ask for {others}")
     return None
+
+
+def _taints_of(node: GpuNode) -> tuple[Taint, ...]:
+    return (*node.shape.taints, _CORDON) if node.is_cordoned else node.shape.taints

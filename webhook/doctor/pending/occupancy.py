@@ -1,6 +1,5 @@
 """What a pod takes of a node, added up as the scheduler does it."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, cast
 
@@ -9,10 +8,8 @@ from webhook.kube.containers import ContainerSpec
 from webhook.kube.objects import OwnerReference
 from webhook.kube.pod import labels_of
 from webhook.kube.pods import PodSpec, StoredPod
-from webhook.kube.quantity import parse_quantity
+from webhook.kube.quantity import Amounts, amounts
 from webhook.text import some
-
-Amounts = Counter[str]  # by resource name, in thousandths so that CPUs are whole numbers too
 
 
 class Occupant(NamedTuple):
@@ -67,10 +64,6 @@ def requests_of(spec: PodSpec) -> Amounts:
 def _requests(container: ContainerSpec) -> Amounts:
     resources = container.get("resources") or {}
     return amounts((resources.get("limits") or {}) | (resources.get("requests") or {}))
-
-
-def amounts(quantities: Mapping[str, object] | None) -> Amounts:
-    return +Amounts({name: int((parse_quantity(text) or 0) * 1000) for name, text in (quantities or {}).items()})
 
 
 def shown(resource: str, amount: int) -> str:

@@ -1,13 +1,14 @@
 """Work out why a GPU pod is Pending, from as much of the cluster as the caller may read."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from webhook.doctor.pending import claims, node_filters, rollouts
 from webhook.doctor.pending.occupancy import Occupancy, controller_of, holders, requests_of, shown
+from webhook.doctor.pending.scheduler_view import SchedulerView
+from webhook.faults.node.gpu_node import GpuNode
 from webhook.faults.pod.events import time_of
-from webhook.kube.objects import Event
 from webhook.kube.pod import Json
 from webhook.kube.pods import PodSpec, StoredPod
 from webhook.kube.rollouts import keeps_old_pods
@@ -33,16 +34,8 @@ KINDS_LIMIT = 64  # each different pod costs a walk over all nodes and pods; the
 _SCHEDULED_BY = ("nodeSelector", "affinity", "tolerations", "resourceClaims")
 
 
-class Cluster(claims.Devices, Protocol):
-    """What the scheduler sees. Whatever the caller may not read is left out."""
-
-    def occupancy(self) -> Occupancy: ...
-    def workloads(self, plural: str) -> Sequence[Json]: ...
-    def pod_events(self) -> Sequence[Event]: ...
-
-
 class Pending(NamedTuple):
-    cluster: Cluster
+    cluster: SchedulerView
     fleet: node_filters.Fleet | None  # None if the caller may not list nodes
     config: Config
 
@@ -93,7 +86,7 @@ class Pending(NamedTuple):
 
     def _is_listed(self, resource: str, spec: PodSpec) -> bool:
         """Whether a device plugin offers it on a node that `spec` selects. An empty one selects them all."""
-        return self.fleet is not None and any(node.allocatable[resource] for node in self.fleet.selected_by(spec))
+        return self.fleet is not None and any(node.sizes[resource] for node in self.fleet.selected_by(spec))
 
     def _why_unserved(self, pod: StoredPod, resources: list[str]) -> Finding | None:
         """Where a device plugin serves the resource too, neither supply alone explains the wait."""
@@ -108,7 +101,7 @@ class Pending(NamedTuple):
             return node_filters.MISSPELT.found(resource=misspelt[0])
         if not scarce:
             return None
-        occupancy = self.cluster.occupancy()
+        occupancy = self.cluster.occupancy
         return self._stuck_rollout(pod, scarce, occupancy) or _seen_in_part(pod, scarce[0], occupancy, "the nodes")
 
     def _on_full_nodes(
@@ -116,10 +109,10 @@ class Pending(NamedTuple):
         pod: StoredPod,
         gpus: list[str],
         scarce: list[str],
-        nodes: list[node_filters.Machine],
+        nodes: list[GpuNode],
         fleet: node_filters.Fleet,
     ) -> Finding | None:
-        names, everywhere = {node.name for node in nodes}, self.cluster.occupancy()
+        names, everywhere = {node.name for node in nodes}, self.cluster.occupancy
         occupancy = everywhere._replace(pods=[other for other in everywhere.pods if other.node in names])
         cause = node_filters.why_full(pod["spec"], gpus, nodes, fleet, occupancy, self.config)
         if cause is None and scarce and not occupancy.is_complete:

@@ -1,11 +1,11 @@
 """What `doctor` can report about one pod. No text names the pod, so that pods with the same cause can be grouped.
 
-The pod's name goes into a kubectl command afterwards; see commands.py.
+A kubectl command gets the pod and its namespace afterwards, in the field `of_pod`.
 """
 
 from webhook.report.codes import check
 
-SEE_EVENTS = "see `kubectl describe pod` for its Events"
+SEE_EVENTS = "see `kubectl describe pod{of_pod}` for its Events"
 
 GATED = check(
     "pod-gated",
@@ -89,10 +89,13 @@ PROBE_KILLED = check(
     "error",
     "the probe ended before it could report: {reason}",
     "if OOMKilled, raise the GPU container's memory limit, which the probe copies or shares, or bypass the probe: "
-    "annotate the pod with gpu-admission/skip: probe; otherwise see `kubectl logs -c {container}`",
+    "annotate the pod with gpu-admission/skip: probe; otherwise see `kubectl logs{of_pod} -c {container}`",
 )
 CONTAINER_FAILED = check(
-    "pod-container-failed", "error", 'container "{container}" failed: {reason}', "see `kubectl logs -c {container}`"
+    "pod-container-failed",
+    "error",
+    'container "{container}" failed: {reason}',
+    "see `kubectl logs{of_pod} -c {container}`",
 )
 KEEPS_FINISHING = check(
     "pod-container-keeps-finishing",

@@ -4,13 +4,18 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from webhook.doctor.node.trials import UNCONFIRMED
-from webhook.doctor.pod.tailored_fixes import Setting, fix_for, gpu_users
+from webhook.doctor.node.trials import UNCONFIRMED, suspecting
+from webhook.doctor.pod.subject import Subject, ask_each
+from webhook.doctor.pod.tailored_fixes import ContainerContext, tailored_fix
+from webhook.doctor.pod.workload import about
 from webhook.faults.catalog import crashes as causes
 from webhook.faults.pod.crash_log import Clue, clue_in
+from webhook.faults.pod.gpus import gpu_containers
 from webhook.faults.pod.redaction import redacted
 from webhook.faults.pod.start_errors import admission_error
 from webhook.faults.pod.verdicts import ending_of, is_inline, statuses_of, verdicts_of
+from webhook.kube.client.api import ClusterError
+from webhook.kube.client.pod_log import why_unread
 from webhook.kube.containers import ContainerSpec
 from webhook.kube.pod import Json, containers_of
 from webhook.kube.pods import StoredPod, Terminated
@@ -22,8 +27,7 @@ _BY_CODE = {
     cause.code: check(
         cause.code,
         "error",
-        f'container "{{container}}" {{crashed}} {cause.message}{UNCONFIRMED * (cause.owner == "node")}; '
-        "its log says {line}",
+        f'container "{{container}}" {{crashed}} {cause.message}{{doubt}}; its log says {{line}}',
         cause.fix,
     )
     for cause in causes.CRASH_CAUSES.values()
@@ -44,7 +48,7 @@ UNREAD = check(
 LIMITED = check(
     "crash-logs-limited",
     "skipped",
-    "read the logs of {read} of {crashes} crashed containers",
+    "read the logs of {read} of {all} crashed containers",
     "name a pod to read its own",
 )
 
@@ -74,6 +78,22 @@ class Crash(NamedTuple):
         return self.container["name"]
 
 
+def check_crashes(subject: Subject) -> Iterator[Finding]:
+    def ask(crash: Crash) -> Iterator[Finding]:
+        log, unread = "", []
+        try:
+            log = subject.reader.log_tail(crash.pod, crash.name, previous=crash.is_previous)
+        except ClusterError as error:
+            if not crash.is_running:  # the log of an old run is often gone, and the container works now
+                unread = [UNREAD.found(container=crash.name, reason=why_unread(error))]
+        findings = crash_findings(crash, log, subject.node(crash.pod["spec"].get("nodeName") or ""))
+        return (about(crash.pod, finding) for finding in (*findings, *unread))
+
+    # Containers that are down come first, in case there are more than we read.
+    crashed = sorted((crash for pod in subject.pods for crash in crashes_of(pod)), key=lambda crash: crash.is_running)
+    return ask_each(crashed, ask, LIMITED)
+
+
 def crashes_of(pod: StoredPod) -> Iterator[Crash]:
     """The workload's failed runs that the pod's status does not explain."""
     if pod["status"].get("phase") == "Succeeded" or admission_error(pod):
@@ -98,8 +118,7 @@ def crash_findings(crash: Crash, log: str, node: Json) -> Iterator[Finding]:
     if clue:
         finding = _finding(crash, clue, node)
         if may_be_the_image:
-            fix = f"{finding.fix}. The probe passed in its own image; {_TRY_INLINE}"
-            finding = finding._replace(fix=fix)
+            finding = finding._replace(steps=(*finding.steps, f"the probe passed in its own image; {_TRY_INLINE}"))
         yield finding
     elif may_be_the_image:
         yield OTHER_IMAGE.found(container=crash.name)
@@ -111,11 +130,17 @@ def _finding(crash: Crash, clue: Clue, node: Json) -> Finding:
         container=crash.name,
         crashed=f"{crashed}, perhaps because" if clue.is_doubtful else f"{crashed} because",
         line=json.dumps(redacted(clue.line, [crash.container]), ensure_ascii=False),
+        doubt=UNCONFIRMED if clue.cause.owner == "node" else "",
     )
-    finding = finding._replace(fix=fix_for(clue.cause, Setting(crash.pod, crash.container, node)))
+    if fix := tailored_fix(clue.cause, ContainerContext(crash.pod, crash.container, node)):
+        finding = finding.with_fix(fix)
+    elif clue.cause.owner == "node" and clue.cause is not causes.REVOKED:  # a trial is a new container, and would pass
+        finding = suspecting(finding, clue.cause)
     return finding._replace(severity="warning") if crash.is_running or clue.is_doubtful else finding
 
 
 def _passed_in_other_image(crash: Crash) -> bool:
     has_passed = any(verdict.report.verdict == "passed" for verdict in verdicts_of(crash.pod))
-    return has_passed and not is_inline(crash.container) and crash.container in gpu_users(crash.pod)
+    return (
+        has_passed and not is_inline(crash.container) and crash.container in gpu_containers(crash.pod, any_device=True)
+    )

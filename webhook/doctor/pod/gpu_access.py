@@ -7,14 +7,25 @@ A GPU that has fallen off the bus still opens, so we also ask the driver, throug
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from http import HTTPStatus
 from typing import NamedTuple
 
-from webhook.doctor.node.trials import UNCONFIRMED
-from webhook.doctor.pod.tailored_fixes import general_fix
+from webhook.doctor.node.trials import UNCONFIRMED, suspecting
+from webhook.doctor.pod.subject import Subject, ask_each
+from webhook.doctor.pod.workload import about
 from webhook.faults.catalog import crashes
+from webhook.faults.catalog.known_error import KnownError
 from webhook.faults.pod.crash_log import clue_in
+from webhook.faults.pod.gpus import gpu_containers
+from webhook.faults.pod.redaction import redacted
+from webhook.faults.pod.verdicts import statuses_of
+from webhook.kube.client.api import ClusterError
 from webhook.kube.client.execute import Outcome
+from webhook.kube.containers import ContainerSpec
+from webhook.kube.pods import StoredPod
+from webhook.policy.rules.probe.delivery import launcher_in
 from webhook.probe import termination
 from webhook.probe.causes import DEVICE_REVOKED, GPU_LOST
 from webhook.report.codes import Check, check
@@ -46,7 +57,7 @@ UNREACHABLE = check(
 FAULTY = check(
     "gpu-faulty",
     "error",
-    f'in container "{{container}}" the driver reports a fault{UNCONFIRMED}: {{cause}}; it says {{output}}',
+    'in container "{container}" the driver reports a fault{doubt}: {cause}; it says {output}',
     "{fix}",
 )
 NO_TOOL = check(
@@ -66,10 +77,9 @@ NOT_ALLOWED = check(
 TOO_MANY = check(
     "gpu-check-limited",
     "skipped",
-    "checked that the GPU is still reachable in {checked} of {running} running containers",
+    "checked that the GPU is still reachable in {read} of {all} running containers",
     "name a pod to check that one",
 )
-QUOTE_THE_CONTAINER = {check.code for check in (REVOKED, UNREACHABLE, FAULTY, NOT_RUN)}
 
 
 class Checker(NamedTuple):
@@ -88,6 +98,25 @@ CHECKERS = (  # the first one whose program is in the image is used
 )
 
 _NO_PROGRAM = re.compile(r"executable file.{0,100} not found|exec: .{0,200}no such file")  # runc's or crun's error
+
+
+def check_gpu_access(subject: Subject) -> Iterator[Finding]:
+    def ask(target: tuple[StoredPod, ContainerSpec]) -> Iterator[Finding]:
+        pod, spec = target
+        try:
+            finding = reachability(spec["name"], partial(subject.reader.execute, pod, spec["name"]), launcher_in(spec))
+        except ClusterError as error:
+            check = NOT_ALLOWED if error.status == HTTPStatus.FORBIDDEN else NOT_RUN
+            finding = check.found(container=spec["name"], reason=error)
+        quotes = {name: redacted(finding.field(name), [spec]) for name in ("output", "reason")}
+        yield about(pod, finding.with_fields(**quotes))
+
+    return ask_each([(pod, spec) for pod in subject.pods for spec in running_gpu_containers(pod)], ask, TOO_MANY)
+
+
+def running_gpu_containers(pod: StoredPod) -> list[ContainerSpec]:
+    running = {status["name"] for status in statuses_of(pod) if "running" in (status.get("state") or {})}
+    return [container for container in gpu_containers(pod) if container["name"] in running]
 
 
 def reachability(container: str, run: Callable[[tuple[str, ...]], Outcome], launcher: str | None = None) -> Finding:
@@ -142,6 +171,7 @@ def _fault_in(container: str, listing: str) -> Finding | None:
     return _faulty(container, clue.cause, clue.line)
 
 
-def _faulty(container: str, cause: crashes.CrashCause, output: str) -> Finding:
+def _faulty(container: str, cause: KnownError, output: str) -> Finding:
     quoted = json.dumps(output, ensure_ascii=False)
-    return FAULTY.found(container=container, cause=cause.message, output=quoted, fix=general_fix(cause))
+    finding = FAULTY.found(container=container, cause=cause.message, output=quoted, fix=cause.fix, doubt=UNCONFIRMED)
+    return suspecting(finding, cause) if cause.owner == "node" else finding

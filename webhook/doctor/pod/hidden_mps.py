@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
+from webhook.doctor.pod.subject import Subject
+from webhook.doctor.pod.workload import about
 from webhook.faults.pod.verdicts import verdicts_of
 from webhook.kube.pod import containers_of, limits_of
 from webhook.kube.pods import StoredPod
@@ -12,6 +14,13 @@ from webhook.report.codes import check
 from webhook.report.finding import Finding
 
 HIDDEN = check("pod-hides-mps-memory", "warning", HIDES_MPS, UNHIDE_MPS)
+
+
+def check_hidden_mps(subject: Subject) -> Iterator[Finding]:
+    def labels_of_node(name: str) -> Mapping[str, object]:
+        return subject.node(name).get("metadata", {}).get("labels") or {}
+
+    return (about(pod, finding) for pod in subject.pods for finding in hidden_mps(pod, labels_of_node))
 
 
 def hidden_mps(pod: StoredPod, labels_of_node: Callable[[str], Mapping[str, object]]) -> Iterator[Finding]:

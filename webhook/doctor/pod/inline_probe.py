@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from webhook.doctor.node.trials import UNCONFIRMED, advice
+from webhook.doctor.node.trials import suspecting
 from webhook.faults.pod.verdicts import ending_of, is_inline, only_warns, statuses_of, verdicts_of
 from webhook.kube.client.execute import Outcome
 from webhook.kube.containers import ContainerSpec
@@ -44,7 +44,7 @@ NO_VERDICT = check(
     "probe-gave-no-verdict",
     "warning",
     'container "{container}" was not probed: the probe could not start, crashed or did not end in time',
-    "see the first lines of `kubectl logs -c {container}`; a library in /etc/ld.so.preload can cause this",
+    "see the first lines of `kubectl logs{of_pod} -c {container}`; a library in /etc/ld.so.preload can cause this",
 )
 HOOK_NOT_LOADED = check(
     "probe-hook-not-loaded",
@@ -69,12 +69,14 @@ LOG_UNREAD = check(
 LOGS_LIMITED = check(
     "probe-logs-limited",
     "skipped",
-    "read the verdict in {read} of {logs} containers' logs",
+    "read the verdict in {read} of {all} containers' logs",
     "name a pod to read its own",
 )
-WATCH_FAILING = check("watch-failing", "error", 'the watch on container "{container}" is failing: {cause}', "{fix}")
+WATCH_FAILING = check(
+    "watch-failing", "error", 'the watch on container "{container}" is failing: {cause}{doubt}', "{fix}"
+)
 WATCH_FAILED = check(
-    "watch-failed-earlier", "warning", 'the watch on container "{container}" failed earlier: {cause}', "{fix}"
+    "watch-failed-earlier", "warning", 'the watch on container "{container}" failed earlier: {cause}{doubt}', "{fix}"
 )
 
 
@@ -156,7 +158,7 @@ def without_verdict(
     if log and only_warns(container) and _may_be_rotated(status, ask):
         return NOT_IN_LOG.found(container=name, reason="the log may have been rotated, and the probe only warns here")
     message = f'the probe let container "{name}" start, and its log opens with no warning'
-    return Finding(GPU_READY.code, "ok", message, "")
+    return Finding.plain(GPU_READY.code, "ok", message)
 
 
 def _without_old_verdict(container: ContainerSpec, status: ContainerStatus, log: str, ask: Questions) -> Finding:
@@ -189,5 +191,5 @@ def watch_findings(pod: StoredPod, events: Sequence[Event]) -> Iterator[Finding]
         if status["name"] in watched and (cause := latest.get(status["name"])):
             has_recovered = status.get("ready") or pod["status"].get("phase") == "Succeeded"
             check = WATCH_FAILED if has_recovered else WATCH_FAILING
-            note, fix = ("", cause.fix) if cause.owner == "pod" else (UNCONFIRMED, advice(cause))
-            yield check.found(container=status["name"], cause=cause.message + note, fix=fix)
+            finding = check.found(container=status["name"], cause=cause.message, doubt="", fix=cause.fix)
+            yield finding if cause.owner == "pod" else suspecting(finding, cause)

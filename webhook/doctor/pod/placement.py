@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from webhook.doctor.reader import Nodes, Source, read_facts
+from webhook.doctor.context import Cluster
+from webhook.doctor.pod.subject import Subject
+from webhook.doctor.pod.workload import about
 from webhook.doctor.submitted import as_submitted
 from webhook.faults.pod.start_errors import USE_AUTO
 from webhook.faults.pod.verdicts import is_inline
@@ -51,10 +53,10 @@ SUITED = check(
 )
 
 
-def check_placements(source: Source, config: Config, now: datetime, nodes: Nodes | None) -> Iterator[Finding]:
-    facts, _ = read_facts(source, nodes)
+def check_placements(cluster: Cluster) -> Iterator[Finding]:
+    config, now, (facts, _) = cluster.config, cluster.now, cluster.facts
     unprobed, long_lived = [], []
-    for pod in source.pods(MUTATED_LABEL):
+    for pod in cluster.reader.pods(MUTATED_LABEL):
         name = "{namespace}/{name}".format_map(pod["metadata"])
         if _is_long_under_init(pod, now):
             long_lived.append(name)
@@ -68,6 +70,10 @@ def check_placements(source: Source, config: Config, now: datetime, nodes: Nodes
         yield SOME_LONG_UNDER_INIT.found(pods=some(long_lived))
     if not (unprobed or long_lived):
         yield SUITED.found()
+
+
+def check_pod_placements(subject: Subject) -> Iterator[Finding]:
+    return (about(pod, finding) for pod in subject.pods for finding in placement_findings(pod, subject.now))
 
 
 def placement_findings(pod: StoredPod, now: datetime) -> Iterator[Finding]:

@@ -37,9 +37,8 @@ def start_finding(pod: StoredPod, error: StartError, check: Check | None = None)
     """The finding's code says where the pod stopped, and its message has the table's code for why."""
     check = check or _BY_CODE.get(error.code) or _BY_STAGE[error.stage]
     details = {"container": error.container, "runtime_class": pod["spec"].get("runtimeClassName", "")}
-    finding = check.found(reason="", fix="", **details)
-    message = f"{finding.message}{error.message} ({error.code}, {_FAULT[error.owner]}): {error.reason}"
-    return finding._replace(message=message, fix=error.fix)
+    finding = check.found(reason=f"{error.message} ({error.code}, {_FAULT[error.owner]})", **details)
+    return finding.framed(after=f": {error.reason}").with_fix(error.fix)
 
 
 def setup_problems(pod: StoredPod, events: Sequence[Event]) -> Iterator[Finding]:
@@ -49,7 +48,7 @@ def setup_problems(pod: StoredPod, events: Sequence[Event]) -> Iterator[Finding]
     if not (failures and all(reason in ("PodInitializing", "ContainerCreating") for reason in waiting)):
         return
     if failures[-1].get("reason") in _VOLUME_EVENTS:
-        yield checks.SETUP_FAILED.found(reason=reason_of(failures[-1]), fix=checks.SEE_EVENTS)
+        yield checks.SETUP_FAILED._replace(fix=checks.SEE_EVENTS).found(reason=reason_of(failures[-1]))
     else:
         yield start_finding(pod, explain(pod, "setup", reason_of(failures[-1])))
 
@@ -57,7 +56,7 @@ def setup_problems(pod: StoredPod, events: Sequence[Event]) -> Iterator[Finding]
 def pull_problem(pod: StoredPod, container: ContainerSpec, waiting: Explained) -> Finding:
     error = explain(pod, "container", reason_of(waiting), container["name"])
     finding = checks.IMAGE.found(container=container["name"], image=container.get("image"), reason=reason_of(waiting))
-    return finding._replace(fix=error.fix) if error.code == WRONG_ARCHITECTURE else finding
+    return finding.with_fix(error.fix) if error.code == WRONG_ARCHITECTURE else finding
 
 
 def killed_again(pod: StoredPod, status: ContainerStatus, events: Sequence[Event]) -> Finding | None:

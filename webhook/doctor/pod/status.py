@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 
 from webhook.doctor.node.devices import pod_device_findings
-from webhook.doctor.node.trials import UNCONFIRMED, advice
+from webhook.doctor.node.trials import suspecting
 from webhook.doctor.pod import codes as checks
-from webhook.doctor.pod.inline_probe import Questions, command_error_in, watch_findings, without_verdict
+from webhook.doctor.pod.inline_probe import watch_findings
 from webhook.doctor.pod.start_errors import killed_again, pull_problem, setup_problems, start_finding
+from webhook.faults.pod.gpus import gpu_containers
 from webhook.faults.pod.probe_cannot_start import (
     CANNOT_START,
     IMAGE_PULL,
@@ -19,30 +19,26 @@ from webhook.faults.pod.probe_cannot_start import (
 )
 from webhook.faults.pod.redaction import redacted
 from webhook.faults.pod.reports import blames_the_node
-from webhook.faults.pod.start_errors import admission_error, container_error, explain
+from webhook.faults.pod.start_errors import admission_error, container_error
 from webhook.faults.pod.verdicts import (
     Verdict,
     ending_of,
     is_pass_with_warning,
     reason_of,
-    redacted_report,
     statuses_of,
     verdicts_of,
 )
 from webhook.kube.containers import ContainerSpec
 from webhook.kube.objects import Event
-from webhook.kube.pod import containers_of, is_device, labels_of, limits_of
+from webhook.kube.pod import containers_of, labels_of, limits_of
 from webhook.kube.pods import StoredPod, Terminated
-from webhook.policy.cluster.facts import NO_CLUSTER
-from webhook.policy.config import Config
-from webhook.policy.demand import demand_of
 from webhook.policy.patch.marks import MUTATED_LABEL
 from webhook.policy.rules.probe.container import is_probe, runs_probe
 from webhook.probe import termination
 from webhook.probe.causes import BUILD_OBJECTIONS, CAUSES
 from webhook.probe.main import EXIT_CODES
 from webhook.probe.termination import Report
-from webhook.report.finding import DETAIL_LIMIT, Finding, Severity
+from webhook.report.finding import Finding, Severity
 from webhook.text import printable
 
 _SEVERITY: dict[str, Severity] = {"passed": "ok", "inconclusive": "warning", "failed": "error"}
@@ -50,7 +46,6 @@ _FAULT = {"pod": "the pod's fault", "node": "the node's fault", "unknown": "the 
 _FIX_AFTER_PASS = (
     "act on the probe's warning; if the driver was off the library path, add its folder to LD_LIBRARY_PATH"
 )
-_CANNOT_RUN = (126, 127)  # the launcher's exit codes, as a shell's, for a command that it cannot run
 _STRANDINGS = {
     IMAGE_PULL: checks.PROBE_IMAGE,
     WRONG_ARCHITECTURE: checks.PROBE_ARCHITECTURE,
@@ -60,7 +55,7 @@ _STRANDINGS = {
 
 def diagnose(pod: StoredPod, events: Sequence[Event]) -> list[Finding]:
     """`events` are the pod's own Warning and SandboxChanged Events, oldest first."""
-    may_report = may_have_a_gpu(pod)
+    may_report = bool(gpu_containers(pod, any_device=True))
     verdicts = verdicts_of(pod) if may_report else []
     explained = {verdict.container for verdict in verdicts if verdict.is_exit and not verdict.is_stale}
     problems = _ended_by_kubelet(pod) or [
@@ -78,18 +73,12 @@ def diagnose(pod: StoredPod, events: Sequence[Event]) -> list[Finding]:
     return findings
 
 
-def may_have_a_gpu(pod: StoredPod) -> bool:
-    """Any extended resource counts, since a tenant cannot read which ones the config calls GPUs."""
-    limits = (name for container in containers_of(pod["spec"]) for name in limits_of(container))
-    return any(map(is_device, limits)) or bool(_gpu_containers(pod))
-
-
 def verdict_finding(report: Report) -> Finding:
     """The finding keeps the probe's code, so that it matches the one in Events and metrics.
 
     A tenant can write the report. So the owner and the fix come from our table, and its cause is only quoted.
     """
-    quoted, cause = json.dumps(printable(report.message, DETAIL_LIMIT)), CAUSES.get(report.code)
+    quoted, cause = json.dumps(printable(report.message, termination.CAUSE_LIMIT)), CAUSES.get(report.code)
     if cause is None or report.verdict not in (cause.verdict, "inconclusive"):
         return checks.UNKNOWN_CODE.found(verdict=report.verdict, code=report.code, cause=quoted)
     fault = f", {_FAULT[cause.owner]}" if cause.owner in _FAULT else ""
@@ -99,48 +88,26 @@ def verdict_finding(report: Report) -> Finding:
         verdict, fault = ("stopped the workload" if report.verdict == "failed" else "passed, with a warning"), ""
     elif is_pass_with_warning(report):  # the GPU works, but the workload may not find it
         verdict, severity, fix = "passed, with a warning", "warning", fix or _FIX_AFTER_PASS
-    elif blames_the_node(report):
-        fault, fix = fault + UNCONFIRMED, advice(cause)
-    elif cause.owner == "node":  # the probe had a reason to doubt its own result
-        fault, fix = "", advice(cause)
-    return Finding(report.code, severity, f"the probe {verdict}{fault}; the pod reports {quoted}", fix)
-
-
-def log_finding(pod: StoredPod, container: str, log: str, now: datetime, ask: Questions) -> Finding:
-    """What the start of a container's log says about the inline probe."""
-    spec = next(spec for spec in containers_of(pod["spec"]) if spec["name"] == container)
-    status = next(status for status in statuses_of(pod) if status["name"] == container)
-    if ending_of(status).get("exitCode") in _CANNOT_RUN and (error := command_error_in(log)):
-        return start_finding(pod, explain(pod, "container", error, container))
-    if report := termination.parse_log(log):
-        return verdict_finding(redacted_report(report, spec))
-    return without_verdict(spec, status, log, now, ask)
+    finding = Finding(report.code, severity, "the probe {verdict}{fault}{doubt}; {evidence}", ("{fix}",)).with_fields(
+        verdict=verdict, fault=fault, doubt="", fix=fix, notes=" ".join(sorted(report.notes))
+    )
+    finding = finding.with_fields(evidence=f"the pod reports {quoted}")
+    if blames_the_node(report):
+        return suspecting(finding, cause)
+    if cause.owner == "node" and cause.code not in BUILD_OBJECTIONS:  # the probe had a reason to doubt its own result
+        return suspecting(finding.with_fields(fault=""), cause, doubt="")
+    return finding
 
 
 def _status_verdict_finding(verdict: Verdict) -> Finding:
     finding = verdict_finding(verdict.report)
     if verdict.is_stale:
-        return finding._replace(severity="warning", message=f"before the last restart, {finding.message}")
+        return finding.framed("before the last restart, ")._replace(severity="warning")
     return finding
 
 
-def running_gpu_containers(pod: StoredPod) -> list[str]:
-    running = {status["name"] for status in statuses_of(pod) if "running" in (status.get("state") or {})}
-    return [name for name in _gpu_containers(pod) if name in running]
-
-
-def _gpu_containers(pod: StoredPod) -> list[str]:
-    """Judged by the default config, since a tenant cannot read the real one. Any DRA claim counts as a GPU."""
-    demand = demand_of(pod, "", Config(), NO_CLUSTER, allow_variable=True)
-    return [
-        container.name
-        for container in demand.containers
-        if (container.wants_gpu or container.unknown_claims) and not is_probe(container.spec)
-    ]
-
-
 def _why_no_probe(pod: StoredPod) -> Finding:
-    if not _gpu_containers(pod):
+    if not gpu_containers(pod):
         return checks.NO_GPU.found()
     return (checks.NO_PROBE if MUTATED_LABEL in labels_of(pod) else checks.NOT_PATCHED).found()
 

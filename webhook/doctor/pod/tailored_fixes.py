@@ -2,21 +2,16 @@
 
 from typing import NamedTuple, cast
 
-from webhook.doctor.node.trials import UNCONFIRMED, advice
 from webhook.faults.catalog import crashes
-from webhook.faults.catalog.crashes import CrashCause
+from webhook.faults.catalog.known_error import KnownError
+from webhook.faults.pod.gpus import gpu_containers
 from webhook.faults.pod.verdicts import verdicts_of
 from webhook.kube.containers import ContainerSpec
 from webhook.kube.pod import DRIVER_CAPABILITIES, Json, annotations_of, is_device, limits_of, literal, variable
 from webhook.kube.pods import StoredPod
-from webhook.policy.cluster.facts import NO_CLUSTER
-from webhook.policy.config import Config
-from webhook.policy.demand import demand_of
 from webhook.policy.mps import MPS_LABELS, UNHIDE_MPS, own_shared_memory, selects_mps
 from webhook.policy.rules.driver_capabilities import stated_capabilities
-from webhook.policy.rules.probe.container import is_probe
-from webhook.probe import causes
-from webhook.probe.causes import Cause
+from webhook.probe import causes, notes
 from webhook.probe.judge import warnings
 from webhook.report.finding import Finding
 
@@ -32,7 +27,7 @@ _ONLY_GKES_PLUGIN = (
 )
 
 
-class Setting(NamedTuple):
+class ContainerContext(NamedTuple):
     """A container, with what is known of its surroundings."""
 
     pod: StoredPod
@@ -85,144 +80,133 @@ class Setting(NamedTuple):
     def searches(self, folder: str) -> bool:
         return folder in (entry.rstrip("/") for entry in (self.value("LD_LIBRARY_PATH") or "").split(":"))
 
-    def probe_said(self, words: str) -> bool:
-        return any(words in verdict.report.message for verdict in verdicts_of(self.pod))
+    def has_note(self, note: str) -> bool:
+        return any(note in verdict.report.notes for verdict in verdicts_of(self.pod))
 
 
-def gpu_users(pod: StoredPod) -> list[ContainerSpec]:
-    """Any extended resource counts, since a tenant cannot read which ones the config calls GPUs."""
-    demand = demand_of(pod, "", Config(), NO_CLUSTER, allow_variable=True)
-    return [
-        it.spec
-        for it in demand.containers
-        if (it.wants_gpu or it.unknown_claims or any(map(is_device, limits_of(it.spec)))) and not is_probe(it.spec)
-    ]
-
-
-def fix_for(cause: CrashCause, setting: Setting) -> str:
-    is_cut_off = cause is crashes.MPS or (cause in _CUT_OFF_FROM_MPS and setting.is_under_mps)
-    if is_cut_off and own_shared_memory(setting.container, setting.pod["spec"]) is not None:
+def tailored_fix(cause: KnownError, context: ContainerContext) -> str | None:
+    """None if the table's own fix is as good as any."""
+    is_cut_off = cause is crashes.MPS or (cause in _CUT_OFF_FROM_MPS and context.is_under_mps)
+    if is_cut_off and own_shared_memory(context.container, context.pod["spec"]) is not None:
         return f"its volume at /dev/shm hides the one that it must share with the MPS daemon: {UNHIDE_MPS}"
-    if cause in _FINDS_NO_GPU and (fix := _why_no_gpu(cause, setting)):
+    if cause in _FINDS_NO_GPU and (fix := _why_no_gpu(cause, context)):
         return fix
     if cause is crashes.SHARED_MEMORY:
-        return _more_shared_memory(setting)
-    if (capability := _CAPABILITIES.get(cause)) and _leaves_out(capability, setting):
+        return _more_shared_memory(context)
+    if (capability := _CAPABILITIES.get(cause)) and _leaves_out(capability, context):
         return f"add {capability} to the container's {DRIVER_CAPABILITIES}"
-    if capability and setting.has_gkes_driver and not setting.searches(_GKE_DRIVER):
+    if capability and context.has_gkes_driver and not context.searches(_GKE_DRIVER):
         return f"add {_GKE_DRIVER}, where GKE mounts the driver, to the container's LD_LIBRARY_PATH"
-    if cause is crashes.GRAPHICS_MISSING and setting.probe_said("graphics libraries"):
-        return f"the probe found none either: {cause.fix.partition('; the image')[0]}"
-    if cause is crashes.WRONG_GPU_COUNT and setting.value("CUDA_VISIBLE_DEVICES") is not None:
+    if cause is crashes.GRAPHICS_MISSING and context.has_note(notes.NO_GRAPHICS):
+        return f"the probe found none either: {crashes.INSTALL_GRAPHICS}"
+    if cause is crashes.WRONG_GPU_COUNT and context.value("CUDA_VISIBLE_DEVICES") is not None:
         return f"{causes.DEVICES_HIDDEN.fix}; and {cause.fix}"
-    return general_fix(cause)
+    return None
 
 
-def general_fix(cause: CrashCause) -> str:
-    """A log proves nothing about a node, so the node is tested before it is repaired."""
-    if cause.owner != "node" or cause is crashes.REVOKED:  # a trial is a new container, so it would not see that
-        return cause.fix
-    return advice(Cause("failed", cause.code, cause.owner, cause.message, cause.fix))
-
-
-def _why_no_gpu(cause: CrashCause, setting: Setting) -> str | None:
-    if setting.container not in gpu_users(setting.pod):
+def _why_no_gpu(cause: KnownError, context: ContainerContext) -> str | None:
+    if context.container not in gpu_containers(context.pod, any_device=True):
         return "this container asks for no GPU, so it gets no driver: give it a limit such as nvidia.com/gpu: 1"
-    if setting.is_unknown_to_gke:
+    if context.is_unknown_to_gke:
         return f"GKE mounts the driver only for containers that ask for nvidia.com/gpu: {_ONLY_GKES_PLUGIN}"
-    selection = setting.value("CUDA_VISIBLE_DEVICES")
+    selection = context.value("CUDA_VISIBLE_DEVICES")
     if cause is crashes.NO_GPU and selection is not None and selection.partition(",")[0] != "0":
         return causes.DEVICES_HIDDEN.fix
     if cause is crashes.LOADER_CACHE:
         return None
-    is_mounted_aside = setting.has_gkes_driver or setting.probe_said(warnings.OFF_THE_PATH)
+    is_mounted_aside = context.has_gkes_driver or context.has_note(notes.OFF_THE_PATH)
     add_folder = f"add {_GKE_DRIVER}, where this node mounts the driver, to the container's LD_LIBRARY_PATH"
     if cause is crashes.DRIVER_TOO_OLD:  # CUDA says the same when it finds no driver at all
-        may_be_unfound = is_mounted_aside and not setting.searches(_GKE_DRIVER)
+        may_be_unfound = is_mounted_aside and not context.searches(_GKE_DRIVER)
         return f"{add_folder}, unless the image does; then, {cause.fix}" if may_be_unfound else None
-    if missing := [name for name in ("compute", "utility") if _leaves_out(name, setting)]:
+    if missing := [name for name in ("compute", "utility") if _leaves_out(name, context)]:
         return f"add {' and '.join(missing)} to the container's {DRIVER_CAPABILITIES}"
-    if setting.searches(_GKE_DRIVER):
+    off_gke = crashes.CHECK_VISIBILITY if cause is crashes.NO_GPU else crashes.CHECK_RUNTIME
+    if context.searches(_GKE_DRIVER):
         return (
             f"the pod already names the driver's folder, so check that its entrypoint keeps that setting, or run "
             f"ldconfig {_GKE_DRIVER} before the workload starts"
             if is_mounted_aside
-            else cause.fix.partition("; on GKE")[0]
+            else off_gke
         )
     if is_mounted_aside:
         return add_folder
-    return cause.fix.partition("; on GKE")[0] if setting.node else None
+    return off_gke if context.node else None
 
 
-def _leaves_out(capability: str, setting: Setting) -> bool:
-    stated = stated_capabilities(setting.container)
+def _leaves_out(capability: str, context: ContainerContext) -> bool:
+    stated = stated_capabilities(context.container)
     if not stated:  # the runtime's default, unless the image sets the variable
-        return capability not in ("compute", "utility") and not setting.has_gkes_driver
+        return capability not in ("compute", "utility") and not context.has_gkes_driver
     return not {capability, "all"} & set(stated)
 
 
-def _more_shared_memory(setting: Setting) -> str:
-    spec, mounts = setting.pod["spec"], setting.container.get("volumeMounts") or ()
+def _more_shared_memory(context: ContainerContext) -> str:
+    spec, mounts = context.pod["spec"], context.container.get("volumeMounts") or ()
     if volume := next((mount["name"] for mount in mounts if mount["mountPath"].strip("/") == "dev/shm"), None):
         volumes = cast(list[Json], spec.get("volumes") or [])
         is_capped = any(it["name"] == volume and (it.get("emptyDir") or {}).get("sizeLimit") for it in volumes)
         what = "the sizeLimit of the volume at /dev/shm" if is_capped else "the memory limit, which caps its /dev/shm"
         return f"raise {what}, or use fewer data loader workers"
-    if setting.is_under_mps:
+    if context.is_under_mps:
         return (
             "under MPS the device plugin mounts /dev/shm, and a volume there would cut the pod off from the daemon: "
             "use fewer data loader workers, or have the node's admin enlarge that mount"
         )
     if spec.get("hostIPC"):
         return "with hostIPC this is the node's /dev/shm: have space freed there, or use fewer data loader workers"
-    may_be_mps = not setting.node and any(name.endswith(".shared") for name in setting.devices)
+    may_be_mps = not context.node and any(name.endswith(".shared") for name in context.devices)
     return "unless the node shares its GPUs through MPS, " * may_be_mps + crashes.SHARED_MEMORY.fix
 
 
 def fitted_verdict(finding: Finding, pod: StoredPod, node: Json) -> Finding:
     """The probe sees only its own container. The pod and the node can tell more."""
-    if finding.code not in (*NOT_INJECTED, causes.GPU_READY.code) or not (users := gpu_users(pod)):
+    if finding.code not in (*NOT_INJECTED, causes.GPU_READY.code) or not (
+        users := gpu_containers(pod, any_device=True)
+    ):
         return finding
-    settings = [Setting(pod, container, node) for container in users]
+    contexts = [ContainerContext(pod, container, node) for container in users]
     if finding.code in NOT_INJECTED:
-        return _why_not_injected(finding, settings[0])
-    return _after_pass(finding, settings) if finding.severity == "warning" else finding
+        return _why_not_injected(finding, contexts[0])
+    return _after_pass(finding, contexts) if finding.severity == "warning" else finding
 
 
-def _after_pass(finding: Finding, settings: list[Setting]) -> Finding:
-    if warnings.OFF_THE_PATH in finding.message and not all(it.searches(_GKE_DRIVER) for it in settings):
-        return finding._replace(fix=f"add {_GKE_DRIVER} to the container's LD_LIBRARY_PATH, unless its image does so")
-    if warnings.NO_LIBRARY in finding.message:
-        return finding._replace(fix=warnings.INSTALL_LIBRARIES)
-    if f"); {warnings.OFF_THE_PATH}" in finding.message:  # a warning about the hardware would come before this one
+def _after_pass(finding: Finding, contexts: list[ContainerContext]) -> Finding:
+    noted = finding.field("notes").split()
+    if notes.OFF_THE_PATH in noted and not all(each.searches(_GKE_DRIVER) for each in contexts):
+        return finding.with_fix(f"add {_GKE_DRIVER} to the container's LD_LIBRARY_PATH, unless its image does so")
+    if notes.NO_LIBRARY in noted:
+        return finding.with_fix(warnings.INSTALL_LIBRARIES)
+    if notes.HARDWARE in noted:
+        return finding.with_fix(warnings.TELL_THE_ADMIN)
+    if notes.OFF_THE_PATH in noted:
         message = "the probe passed, and the container's library path has the driver's folder"
-        return finding._replace(severity="ok", message=message, fix="")
-    return finding._replace(fix=warnings.TELL_THE_ADMIN) if warnings.OFF_THE_PATH in finding.message else finding
+        return finding.with_message(message).with_fix("")._replace(severity="ok")
+    return finding
 
 
-def _why_not_injected(finding: Finding, setting: Setting) -> Finding:
-    pod, general = setting.pod, causes.CAUSES[finding.code].fix
-    if setting.is_unknown_to_gke:
-        asked = "a resource of another device plugin" if setting.devices else "its GPU by a variable"
-        report = finding.message.partition("; ")[2].replace(UNCONFIRMED, "")
-        message = f"the pod asks for {asked}, which needs an NVIDIA runtime, and this GKE node has none; {report}"
-        return finding._replace(message=message, fix=_ONLY_GKES_PLUGIN)
-    if not setting.devices:
+def _why_not_injected(finding: Finding, context: ContainerContext) -> Finding:
+    pod = context.pod
+    if context.is_unknown_to_gke:
+        asked = "a resource of another device plugin" if context.devices else "its GPU by a variable"
+        cause = f"the pod asks for {asked}, which needs an NVIDIA runtime, and this GKE node has none"
+        return finding._replace(text=cause + "; {evidence}", suspects="").with_fix(_ONLY_GKES_PLUGIN)
+    if not context.devices:
         return finding
-    if setting.has_gkes_driver:
+    if context.has_gkes_driver:
         fix = "on GKE, check that the driver installer and the device plugin are ready on the node (in kube-system)"
-    elif "node.openshift.io/os_id" in setting.node_labels or "openshift.io/scc" in annotations_of(pod):
+    elif "node.openshift.io/os_id" in context.node_labels or "openshift.io/scc" in annotations_of(pod):
         fix = (
             "the node's NVIDIA container toolkit did not act on the allocation: check the GPU operator's "
             "nvidia-container-toolkit-daemonset pod on that node, and that CRI-O has its hook or runtime"
         )
-    elif setting.has_nvidia_handler and not pod["spec"].get("runtimeClassName"):
+    elif context.has_nvidia_handler and not pod["spec"].get("runtimeClassName"):
         fix = "the node has the NVIDIA runtime, but the pod does not use it: set runtimeClassName: nvidia"
-    elif setting.node:
+    elif context.node:
         fix = (
             "the node's NVIDIA container toolkit did not act on the allocation: check that it runs, that it is the "
             "pod's runtime (runtimeClassName), and that it accepts the device plugin's device list strategy"
         )
     else:
         return finding
-    return finding._replace(fix=finding.fix.replace(general, fix))
+    return finding.with_fields(fix=fix)

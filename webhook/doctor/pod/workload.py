@@ -2,10 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Self, cast
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from typing import Any, cast
 
-from webhook.doctor.pod.commands import runnable
 from webhook.doctor.pod.status import diagnose, verdict_finding
 from webhook.faults.pod.events import probe_failure_in, time_of
 from webhook.faults.pod.redaction import redacted
@@ -39,21 +38,6 @@ _SUCCESSES = ("Complete", "Completed", "Succeeded")  # the conditions of a Job, 
 _WORD_WITH_DIGIT = re.compile(r"(?<!\S)\S*\d\S*")
 
 
-class Sighting(NamedTuple):
-    """A finding, with the pod and the node that it is about."""
-
-    pod: str
-    node: str
-    finding: Finding
-    namespace: str = ""  # set only if the pod is known to exist
-    is_overtaken: bool = False  # the pod has ended, and its job has since succeeded
-
-    @classmethod
-    def of(cls, pod: StoredPod, finding: Finding) -> Self:
-        metadata = pod["metadata"]
-        return cls(metadata["name"], pod["spec"].get("nodeName") or "", finding, metadata.get("namespace", "default"))
-
-
 def family_of(root: Member, objects: Iterable[Member]) -> list[Member]:
     """`root`, and all that it owns, however indirectly."""
     owned = defaultdict(list)
@@ -70,22 +54,26 @@ def pods_in(family: Iterable[Member]) -> list[StoredPod]:
     return [cast(StoredPod, member) for member in family if (member["apiVersion"], member["kind"]) == ("v1", "Pod")]
 
 
-def sightings(family: Sequence[Member], events: Sequence[Event]) -> Iterator[Sighting]:
-    events_about = _by_subject(events)
-    pods, overtaken = pods_in(family), _overtaken(family)
+def about(pod: StoredPod, finding: Finding) -> Finding:
+    """The finding, placed on a pod that exists."""
+    metadata, node = pod["metadata"], pod["spec"].get("nodeName") or ""
+    return finding._replace(pod=metadata["name"], node=node, namespace=metadata.get("namespace", "default"))
+
+
+def status_findings(family: Sequence[Member], events: Sequence[Event]) -> Iterator[Finding]:
+    """What each pod's status and Events show, and the failed probes of pods that are gone."""
+    events_about, pods = _by_subject(events), pods_in(family)
     for pod in pods:
-        uid = pod["metadata"]["uid"]
-        for finding in diagnose(pod, events_about[uid]):
-            yield Sighting.of(pod, finding)._replace(is_overtaken=uid in overtaken)
+        yield from (about(pod, finding) for finding in diagnose(pod, events_about[pod["metadata"]["uid"]]))
     present = {pod["metadata"]["name"] for pod in pods}
     recovered = _has_succeeded(family[0]) or any(pod["status"].get("phase") in ("Running", "Succeeded") for pod in pods)
     for past in _failed_probes(event for member in family for event in events_about[member["metadata"]["uid"]]):
         if past.pod not in present:
-            yield past._replace(finding=past.finding._replace(severity="warning")) if recovered else past
+            yield past._replace(severity="warning") if recovered else past
 
 
-def _overtaken(family: Sequence[Member]) -> set[str]:
-    """The uids of the ended pods of a job that succeeded, or of a CronJob's runs before its latest success."""
+def pods_of_succeeded_jobs(family: Sequence[Member]) -> set[str]:
+    """The names of the ended pods of a job that succeeded, or of a CronJob's runs before its latest success."""
     last_success = (family[0].get("status") or {}).get("lastSuccessfulTime")  # only a CronJob has one
     jobs = {member["metadata"]["uid"]: member for member in family if member["kind"] != "Pod"}
     done = {uid for uid, job in jobs.items() if _has_succeeded(job) or _ended_before(job, last_success)}
@@ -93,7 +81,7 @@ def _overtaken(family: Sequence[Member]) -> set[str]:
         if done.intersection(_owners(job)):
             done.add(uid)
     return {
-        pod["metadata"]["uid"]
+        pod["metadata"]["name"]
         for pod in pods_in(family)
         if pod["status"].get("phase") == "Succeeded" or (has_ended(pod) and done.intersection(_owners(pod)))
     }
@@ -115,14 +103,14 @@ def _true_conditions(member: Member) -> list[Member]:
     return [condition for condition in conditions if isinstance(condition, dict) and condition.get("status") == "True"]
 
 
-def remembered(kind: str, name: str, events: Iterable[Event]) -> list[Sighting]:
+def remembered(kind: str, name: str, events: Iterable[Event]) -> list[Finding]:
     """The failed probes of an object that has been deleted, for as long as their Events last."""
     return [
-        sighting
+        finding
         for event in events
-        for sighting in _failed_probes([event])
+        for finding in _failed_probes([event])
         if (kind, name)
-        in ((event["involvedObject"].get("kind"), event["involvedObject"].get("name")), ("Pod", sighting.pod))
+        in ((event["involvedObject"].get("kind"), event["involvedObject"].get("name")), ("Pod", finding.pod))
     ]
 
 
@@ -152,30 +140,26 @@ def unlisted(kinds: Sequence[str], *, has_pods: bool, has_events: bool) -> Itera
         yield UNREAD.found(what="events")
 
 
-def summarise(seen: Iterable[Sighting]) -> list[Finding]:
-    """One finding for each cause, which names the pods and nodes that it was seen on."""
-    seen, groups = list(seen), defaultdict(list)
-    overtaken = {sighting.pod for sighting in seen if sighting.is_overtaken}
-    for sighting in (_as_history(it) if it.pod in overtaken else it for it in seen):
-        cause = _WORD_WITH_DIGIT.sub("", sighting.finding.message)
-        groups[sighting.finding._replace(message=cause)].append(sighting)
-    return [_summary(group) for group in groups.values()]
+def summarise(findings: Iterable[Finding], succeeded: Container[str] = ()) -> list[Finding]:
+    """One finding for each cause, which names the pods and nodes that it was seen on.
+
+    An error of a pod in `succeeded` is only history, since its job has succeeded since.
+    """
+    groups = defaultdict(list)
+    for finding in findings:
+        if finding.severity == "error" and finding.pod and finding.pod in succeeded:
+            finding = finding.framed(after=" (the job has since succeeded)")._replace(severity="warning")
+        parts = (_WORD_WITH_DIGIT.sub("", part) for part in (finding.text, *dict(finding.fields).values()))
+        groups[finding.code, finding.severity, finding.fix, *parts].append(finding)
+    return [group[0] if group[0].pod is None else _summary(group) for group in groups.values()]
 
 
-def _as_history(sighting: Sighting) -> Sighting:
-    if (finding := sighting.finding).severity != "error":
-        return sighting
-    message = f"{finding.message} (the job has since succeeded)"
-    return sighting._replace(finding=finding._replace(severity="warning", message=message))
-
-
-def _summary(group: list[Sighting]) -> Finding:
-    pods, nodes = [sighting.pod for sighting in group], [sighting.node for sighting in group]
-    example = min(((it.pod, it.namespace) for it in group if it.namespace), default=("", ""))
-    places = _names("pod", pods), _names("node", nodes)
-    message = f"{' on '.join(filter(None, places)) or 'a pod'}: {group[0].finding.message}"
-    fix = runnable(group[0].finding.fix, *example)
-    return group[0].finding._replace(message=message, fix=fix, pod=_only(pods), node=_only(nodes))
+def _summary(group: list[Finding]) -> Finding:
+    pods, nodes = [each.pod or "" for each in group], [each.node or "" for each in group]
+    places = " on ".join(filter(None, (_names("pod", pods), _names("node", nodes)))) or "a pod"
+    # Only a pod that exists has a namespace here. The API server has checked that its name is safe in a shell.
+    example = min((f" {each.pod} -n {each.namespace}" for each in group if each.namespace), default="")
+    return group[0].framed(f"{places}: ").with_fields(of_pod=example)._replace(pod=_only(pods), node=_only(nodes))
 
 
 def _only(names: Sequence[str]) -> str | None:
@@ -188,11 +172,11 @@ def _names(noun: str, names: Iterable[str]) -> str:
     return f"{len(distinct)} {noun}s ({shown})" if len(distinct) > 1 else shown and f"{noun} {shown}"
 
 
-def _failed_probes(events: Iterable[Event]) -> Iterator[Sighting]:
+def _failed_probes(events: Iterable[Event]) -> Iterator[Finding]:
     for node, pod, cause in filter(None, map(probe_failure_in, events)):
         finding = verdict_finding(Report(cause.verdict, cause.code, cause.owner, "", cause.fix, node))
-        message = f"{finding.message.partition(';')[0]}: {cause.message} (from an Event; the pod is gone)"
-        yield Sighting(pod, node, finding._replace(message=message))
+        evidence = f"{cause.message} (from an Event; the pod is gone)"
+        yield finding.with_fields(evidence=evidence)._replace(pod=pod, node=node)
 
 
 def _by_subject(events: Iterable[Event]) -> defaultdict[str, list[Event]]:

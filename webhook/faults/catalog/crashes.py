@@ -1,37 +1,35 @@
 """The well-known ways in which a GPU workload fails, with the words that each leaves in its log.
 
-A sign is lower-case text on one line; `*` stands for any text between its parts. Of several causes in one log, the one
+A sign is lower-case text on one line; `*` stands for some text between its parts. Of several causes in one log, the one
 that comes first here is reported. So a cause stands before those that it can bring about.
 """
 
+import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
+from webhook.faults.catalog.known_error import KnownError
 from webhook.probe import causes
 from webhook.probe.causes import Cause, Owner
 
-
-class CrashCause(NamedTuple):
-    code: str
-    owner: Owner
-    message: str
-    fix: str
-    signs: tuple[str, ...]
-    symptom_of: frozenset[str]  # the codes of deeper causes, which explain this one even if they were only warned of
-
-
-CRASH_CAUSES: dict[str, CrashCause] = {}
+CRASH_CAUSES: dict[str, KnownError] = {}
 
 
 def _register(
-    name: str, owner: Owner, message: str, *, fix: str, signs: Iterable[str], symptom_of: Iterable[CrashCause] = ()
-) -> CrashCause:
+    name: str, owner: Owner, message: str, *, fix: str, signs: Iterable[str], symptom_of: Iterable[KnownError] = ()
+) -> KnownError:
     code = f"log-{name}"
-    CRASH_CAUSES[code] = CrashCause(code, owner, message, fix, tuple(signs), frozenset(it.code for it in symptom_of))
+    deeper = frozenset(cause.code for cause in symptom_of)
+    CRASH_CAUSES[code] = KnownError(code, owner, (), tuple(map(_pattern, signs)), message, fix, symptom_of=deeper)
     return CRASH_CAUSES[code]
 
 
-def _as_the_probe_says(cause: Cause, *signs: str) -> CrashCause:
+def _pattern(sign: str) -> str:
+    """Each gap is bounded and is never tried twice, so a tenant's log takes linear time."""
+    first, *rest = map(re.escape, sign.split("*"))
+    return first + "".join(f"(?>.{{0,300}}?{part})" for part in rest)
+
+
+def _as_the_probe_says(cause: Cause, *signs: str) -> KnownError:
     return _register(cause.code, cause.owner, cause.message, fix=cause.fix, signs=signs)
 
 
@@ -106,10 +104,11 @@ LOADER_CACHE = _register(
     "name that folder in TRITON_LIBCUDA_PATH",
     signs=("libcuda.so cannot found", "ld: cannot find -lcuda:"),
 )
+CHECK_RUNTIME = "check that the pod runs under the NVIDIA runtime (runtimeClassName)"
+_ON_GKE = "on GKE, add /usr/local/nvidia/lib64 to the container's LD_LIBRARY_PATH"
 DRIVER_NOT_FOUND = _register(
     "driver-not-found", "unknown", "it cannot find the NVIDIA driver's libraries",
-    fix="check that the pod runs under the NVIDIA runtime (runtimeClassName); on GKE, add /usr/local/nvidia/lib64 to "
-    "the container's LD_LIBRARY_PATH",
+    fix=f"{CHECK_RUNTIME}; {_ON_GKE}",
     signs=(
         *_not_loaded("libcuda.so", "libnvidia-ml.so"), "found no nvidia driver", "nvml shared library not found",
         "nvmlerror_librarynotfound", "couldn't find libnvidia-ml.so", "nvidia driver was not detected",
@@ -201,10 +200,13 @@ VIDEO_MISSING = _register(
     fix="have the driver's video libraries installed on the node (libnvidia-encode and libnvidia-decode)",
     signs=_not_loaded("libnvidia-encode.so", "libnvcuvid.so", "libnvidia-opticalflow.so"),
 )
+INSTALL_GRAPHICS = (
+    "have the driver's graphics libraries installed on the node (libnvidia-gl; under minikube or kind, in the "
+    "node's own container)"
+)
 GRAPHICS_MISSING = _register(
     "graphics-libraries-missing", "unknown", "it cannot find the driver's graphics libraries",
-    fix="have the driver's graphics libraries installed on the node (libnvidia-gl; under minikube or kind, in the "
-    "node's own container); the image also needs libglvnd, libEGL and libXext",
+    fix=f"{INSTALL_GRAPHICS}; the image also needs libglvnd, libEGL and libXext",
     signs=(
         *_not_loaded("libegl_nvidia.so", "libglx_nvidia.so", "libnvidia-eglcore", "libnvidia-gl", "libnvoptix.so"),
         "error_incompatible_driver", "errorincompatibledriver", "vkcreateinstance: found no drivers",
@@ -354,11 +356,13 @@ INIT_FAILED = _register(
     ),
     symptom_of=_NO_DRIVER,
 )
+CHECK_VISIBILITY = (
+    "check that CUDA_VISIBLE_DEVICES does not hide the GPUs, that the framework is a CUDA build, and that the pod "
+    "runs under the NVIDIA runtime (runtimeClassName)"
+)
 NO_GPU = _register(
     "no-gpu-visible", "unknown", "it sees no GPU",
-    fix="check that CUDA_VISIBLE_DEVICES does not hide the GPUs, that the framework is a CUDA build, and that the pod "
-    "runs under the NVIDIA runtime (runtimeClassName); on GKE, add /usr/local/nvidia/lib64 to the container's "
-    "LD_LIBRARY_PATH",
+    fix=f"{CHECK_VISIBILITY}; {_ON_GKE}",
     signs=(
         "no cuda gpus are available", "no cuda-capable device is detected", "cuda_error_no_device", "cudaerrornodevice",
         "no platform detected", "failed to infer device type", "torch.cuda.is_available() is false",

@@ -1,16 +1,14 @@
 """Well-known failures of the driver, toolkit, validator and device plugin, by their pods' status, log or Events."""
 
-import re
-from typing import NamedTuple
+from webhook.faults.catalog.known_error import KnownError
 
 
-class OperandError(NamedTuple):
-    pattern: str
-    cause: str
-    fix: str
+def _row(signs: str, message: str, fix: str) -> KnownError:
+    """The finding that quotes a row has the code of the component that failed, so a row needs none."""
+    return KnownError("", "node", (), signs, message, fix)
 
 
-NO_NVML = OperandError(
+NO_NVML = _row(
     r"Incompatible (strategy|platform) detected|invalid device discovery strategy|could not load NVML"
     r"|ERROR_LIBRARY_NOT_FOUND|libnvidia-ml\.so\.1: cannot open",
     "it cannot find the driver's NVML library",
@@ -18,74 +16,74 @@ NO_NVML = OperandError(
 )
 # The first match counts, so a cause comes before the general errors that follow from it.
 _ERRORS = (
-    OperandError(
+    _row(
         r"Could not resolve Linux kernel version|Unable to locate package linux-|Unable to find a match: kernel-",
         "the headers of the node's kernel are not in its package repositories",
         "move the node to a kernel that its distribution still serves, or use a precompiled driver",
     ),
-    OperandError(
+    _row(
         r"Key was rejected by service|Required key not available|unsigned module loading is restricted",
         "Secure Boot refuses the unsigned kernel module",
         "use a signed, precompiled driver, or turn Secure Boot off",
     ),
-    OperandError(
+    _row(
         r"Nouveau kernel driver is currently in use|Failed to unload nouveau",
         "the nouveau driver holds the GPU",
         "blacklist nouveau on the node, rebuild its initramfs and reboot it",
     ),
-    OperandError(
+    _row(
         r"Could not unload NVIDIA driver kernel modules|Failed to unload (NVIDIA )?driver",
         "the old driver is still in use",
         "stop what uses the GPU on the node, or reboot it",
     ),
-    OperandError(
+    _row(
         r"Driver/library version mismatch|ERROR_LIB_RM_VERSION_MISMATCH",
         "the driver's libraries and the loaded kernel module differ in version",
         "drain and reboot the node, and keep unattended upgrades away from the NVIDIA packages",
     ),
-    OperandError(
+    _row(
         r"Driver Not Loaded|ERROR_DRIVER_NOT_LOADED|couldn't communicate with the NVIDIA driver",
         "the driver's kernel module is not loaded",
         "run `sudo modprobe nvidia` on the node; after a kernel upgrade, rebuild or reinstall the driver",
     ),
-    OperandError(
+    _row(
         r"GPU is lost|fallen off the bus",
         "a GPU has fallen off the bus",
         "drain and reboot the node",
     ),
-    OperandError(
+    _row(
         r"system not yet initialized",
         "the NVSwitch fabric is not up",
         "start nvidia-fabricmanager on the node, in the same version as the driver",
     ),
-    OperandError(
+    _row(
         r"error creating symlink|failed to create NVIDIA device nodes",
         "it cannot create the /dev/char links",
         "set DISABLE_DEV_CHAR_SYMLINK_CREATION=true under validator.driver.env in the ClusterPolicy",
     ),
-    OperandError(
+    _row(
         r"no runtime for \S+ is configured",
         "the container runtime has no NVIDIA handler",
         "add the toolkit's runtime to containerd on the node and restart it; under the GPU operator on k3s, RKE2 and "
         "MicroK8s, set CONTAINERD_CONFIG and CONTAINERD_SOCKET under toolkit.env to their own paths",
     ),
-    OperandError(
+    _row(
         r"unable to (dial|signal containerd)|containerd\.sock: connect",
         "it cannot reach containerd's socket",
         "set CONTAINERD_SOCKET and CONTAINERD_CONFIG under toolkit.env; k3s, RKE2 and MicroK8s have their own paths",
     ),
-    OperandError(
+    _row(
         r"invalid MIG configuration|at least one device with migEnabled=true was not configured|has no MIG devices",
         "the MIG layout does not suit the plugin's MIG strategy",
         "create MIG devices on each GPU that has MIG on, or turn MIG off; unlike profiles need the strategy mixed",
     ),
-    OperandError(
+    _row(
         r"failed to create FS watcher|couldn't initialize inotify",
         "it cannot watch the kubelet's plugin folder",
         "raise fs.inotify.max_user_instances on the node, and check the DaemonSet's hostPath for the kubelet's folder",
     ),
     NO_NVML,
-    OperandError(
+    _row(
         r"ImagePullBackOff|ErrImagePull",
         "its image cannot be pulled",
         "check the registry and the tag; a driver's tag ends in the node's OS, and not every OS has one",
@@ -93,5 +91,6 @@ _ERRORS = (
 )
 
 
-def operand_error(text: str) -> OperandError | None:
-    return next((error for error in _ERRORS if re.search(error.pattern, text, re.IGNORECASE)), None)
+def operand_error(text: str) -> KnownError | None:
+    lowered = text.lower()
+    return next((error for error in _ERRORS if error.find(lowered) is not None), None)

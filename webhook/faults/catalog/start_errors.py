@@ -5,16 +5,9 @@ libnvidia-container, device plugin and DRA driver, and HAMi. These programs wrap
 that matches wins, and the innermost causes come first.
 """
 
-from collections.abc import Callable
-from typing import Literal, NamedTuple
-
+from webhook.faults.catalog.known_error import KnownError, Stage
 from webhook.kube.pod import containers_of, is_pinned, is_privileged, names_devices
 from webhook.kube.pods import StoredPod
-
-# The kubelet admits a pod, then sets up its claims and its sandbox, then starts each container.
-Stage = Literal["admission", "setup", "container"]
-Owner = Literal["node", "pod", "image", "webhook", "unknown"]
-Addition = Literal["capabilities", "runtime-class"]
 
 ALLOCATION_REFUSED, RUNTIME_REFUSED = "allocation-refused", "runtime-refused"
 PROBE_CRASHED, WRONG_ARCHITECTURE = "probe-image-crashed", "image-wrong-architecture"
@@ -33,18 +26,6 @@ _RUNTIME: tuple[Stage, ...] = ("setup", "container")  # the sandbox is a contain
 _ANY: tuple[Stage, ...] = ("admission", "setup", "container")
 
 
-class StartCause(NamedTuple):
-    code: str
-    owner: Owner
-    stages: tuple[Stage, ...]
-    text: str  # a regular expression, matched without regard to case
-    message: str
-    fix: str  # it names no pod or node, so that it can be shown about any
-    is_fault: bool = False  # it suggests that the node cannot give a GPU to any pod, so a trial is worth running
-    only_if: Callable[[StoredPod], bool] | None = None
-    follows_from: Addition | None = None  # the error may follow from this, which the webhook adds to pods
-
-
 def _has_privileged_container(pod: StoredPod) -> bool:
     return any(map(is_privileged, containers_of(pod["spec"])))
 
@@ -53,7 +34,7 @@ def _names_its_gpus(pod: StoredPod) -> bool:
     return any(map(names_devices, containers_of(pod["spec"])))
 
 
-_REBOOT = "cordon and drain the node, then reboot it"
+_REBOOT = "drain the node, then reboot it"
 _RESTART_PLUGIN = "restart the device plugin's pod on the node"
 _REGENERATE_CDI = (
     "regenerate the spec on the node with `nvidia-ctk cdi generate --output=/var/run/cdi/nvidia.yaml`, "
@@ -69,7 +50,7 @@ _GRAPHICS_FILES = (
 
 # The runtime words this as it does a container's own command that cannot run, but the program is the node's.
 _THE_TOOLKIT = (
-    StartCause(
+    KnownError(
         "toolkit-not-installed",
         "node",
         _RUNTIME,
@@ -88,7 +69,7 @@ _THE_TOOLKIT = (
 
 # These quote what the pod's author wrote, which may look like any other error, so they are tried early.
 _THE_PODS_SPEC = (
-    StartCause(
+    KnownError(
         "program-not-found",
         "pod",
         _CONTAINER,
@@ -97,7 +78,7 @@ _THE_PODS_SPEC = (
         "correct the container's `command` or the image; if the command is nvidia-smi, which the NVIDIA runtime "
         "mounts, give the container a GPU, the runtime class and the `utility` capability",
     ),
-    StartCause(
+    KnownError(
         WRONG_ARCHITECTURE,
         "image",
         _CONTAINER,
@@ -105,7 +86,7 @@ _THE_PODS_SPEC = (
         "the image is built for another CPU architecture, or its script has no #! line",
         "use an image built for the node's architecture, or select nodes by kubernetes.io/arch",
     ),
-    StartCause(
+    KnownError(
         "config-missing",
         "pod",
         _CONTAINER,
@@ -113,7 +94,7 @@ _THE_PODS_SPEC = (
         "a Secret, a ConfigMap or a key that it uses does not exist",
         "create it in the pod's namespace; the kubelet tries again by itself",
     ),
-    StartCause(
+    KnownError(
         "user-refused",
         "pod",
         _CONTAINER,
@@ -121,7 +102,7 @@ _THE_PODS_SPEC = (
         "the image's user does not exist, or does not meet the securityContext",
         "set securityContext.runAsUser to a number other than 0",
     ),
-    StartCause(
+    KnownError(
         "memory-limit-too-low",
         "pod",
         _CONTAINER,
@@ -132,7 +113,7 @@ _THE_PODS_SPEC = (
 )
 
 _THE_DRIVER = (
-    StartCause(
+    KnownError(
         "gpu-off-bus",
         "node",
         _ANY,
@@ -141,7 +122,7 @@ _THE_DRIVER = (
         f"{_REBOOT}; do not recreate the pod before that. If it recurs, look for Xid 79 in dmesg and replace the GPU",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "gpu-needs-reset",
         "node",
         _ANY,
@@ -150,7 +131,7 @@ _THE_DRIVER = (
         f"{_REBOOT}; if it recurs, read the Xid in dmesg and have the hardware checked",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "driver-version-mismatch",
         "node",
         _ANY,
@@ -159,7 +140,7 @@ _THE_DRIVER = (
         f"{_REBOOT}; keep unattended upgrades away from the driver's packages",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "driver-not-loaded",
         "node",
         _ANY,
@@ -169,7 +150,7 @@ _THE_DRIVER = (
         "a kernel upgrade needs the module rebuilt, and Secure Boot needs it signed",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "driver-not-installed",
         "node",
         _ANY,
@@ -180,7 +161,7 @@ _THE_DRIVER = (
         "toolkit's config.toml match it: / for the host's driver, /run/nvidia/driver for the GPU Operator's",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "driver-timeout",
         "node",
         _ANY,
@@ -189,7 +170,7 @@ _THE_DRIVER = (
         f"turn on persistence mode on the node with `nvidia-smi -pm 1`; if that hangs too, {_REBOOT}",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "driver-unreachable",
         "node",
         _ANY,
@@ -199,7 +180,7 @@ _THE_DRIVER = (
         "make `root` in its config.toml name where the driver is installed",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "driver-access-denied",
         "node",
         _ANY,
@@ -208,7 +189,7 @@ _THE_DRIVER = (
         "check the owner and mode of /dev/nvidia* on the node, `user` in the toolkit's config.toml, and SELinux",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "gpu-not-answering",
         "node",
         _ANY,
@@ -222,7 +203,7 @@ _THE_DRIVER = (
 )
 
 _THE_ALLOCATION = (
-    StartCause(
+    KnownError(
         "shared-request-too-large",
         "pod",
         _ADMISSION,
@@ -230,7 +211,7 @@ _THE_ALLOCATION = (
         "the node shares its GPUs by time-slicing or MPS, and gives a container only one share",
         "ask for 1: more replicas would not be more of the GPU, and the same request will be refused again",
     ),
-    StartCause(
+    KnownError(
         "hami-privileged",
         "pod",
         _ADMISSION,
@@ -239,7 +220,7 @@ _THE_ALLOCATION = (
         "drop `privileged: true`, which HAMi does not support; the same pod will be refused again",
         only_if=_has_privileged_container,
     ),
-    StartCause(
+    KnownError(
         "hami-bypassed",
         "unknown",
         _ADMISSION,
@@ -248,7 +229,7 @@ _THE_ALLOCATION = (
         "remove nodeName, any other schedulerName and the label hami.io/webhook=ignore; "
         "if the pod has none of them, check that HAMi's webhook and scheduler are running",
     ),
-    StartCause(
+    KnownError(
         "hami-allocation-mismatch",
         "unknown",
         _ADMISSION,
@@ -256,7 +237,7 @@ _THE_ALLOCATION = (
         "HAMi's scheduler and device plugin disagree about the pod's GPUs, as when two pods start at once",
         "create the pod again; if it recurs, run the same release of HAMi's scheduler and device plugin",
     ),
-    StartCause(
+    KnownError(
         "sharing-scheduler-bypassed",
         "unknown",
         _ANY,
@@ -265,7 +246,7 @@ _THE_ALLOCATION = (
         "set the layer's schedulerName, ask for all of its resources, and remove nodeName and any init container's "
         "GPU request; then check that the layer's scheduler is running, with GPU sharing turned on",
     ),
-    StartCause(
+    KnownError(
         "numa-misaligned",
         "pod",
         _ADMISSION,
@@ -274,7 +255,7 @@ _THE_ALLOCATION = (
         "ask for whole cores and for no more than one NUMA node has free, or set the kubelet's "
         "topologyManagerPolicy to best-effort; the scheduler does not see NUMA nodes, so a new pod may fail too",
     ),
-    StartCause(
+    KnownError(
         "other-resource-refused",
         "unknown",
         _ADMISSION,
@@ -282,7 +263,7 @@ _THE_ALLOCATION = (
         "the node lacks the CPUs, memory or room for the pod; its GPUs are not the cause",
         "ask for less, or let the scheduler choose: use a nodeSelector in place of nodeName",
     ),
-    StartCause(
+    KnownError(
         "pinned-node-full",
         "pod",
         _ADMISSION,
@@ -291,7 +272,7 @@ _THE_ALLOCATION = (
         "replace nodeName with a nodeSelector on kubernetes.io/hostname, so that the pod waits its turn",
         only_if=is_pinned,
     ),
-    StartCause(
+    KnownError(
         "kubelet-has-no-free-gpu",
         "node",
         _ADMISSION,
@@ -300,7 +281,7 @@ _THE_ALLOCATION = (
         "if it repeats, drain the node and restart the kubelet, which still counts the GPUs of a pod that was deleted "
         "by force; a single refusal is a race with a pod that was ending, or with a GPU that turned unhealthy",
     ),
-    StartCause(
+    KnownError(
         "device-plugin-late",
         "node",
         _ADMISSION,
@@ -309,7 +290,7 @@ _THE_ALLOCATION = (
         "check the device plugin on the node and recreate the pod; a restart of the kubelet also ends running pods "
         "whose init container asked for a GPU, so drain the node of those first",
     ),
-    StartCause(
+    KnownError(
         "mps-daemon-down",
         "node",
         _ANY,
@@ -318,7 +299,7 @@ _THE_ALLOCATION = (
         "read the log of the MPS control daemon's pod on the node; MPS does not work on MIG devices",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "device-list-stale",
         "node",
         _ADMISSION,
@@ -328,7 +309,7 @@ _THE_ALLOCATION = (
         f"{_RESTART_PLUGIN}; if that is not enough, drain the node and restart the kubelet",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "kubelet-checkpoint-broken",
         "node",
         _ANY,
@@ -338,7 +319,7 @@ _THE_ALLOCATION = (
         "restart the kubelet or the DRA driver that keeps it",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "device-plugin-down",
         "node",
         _ADMISSION,
@@ -351,7 +332,7 @@ _THE_ALLOCATION = (
 )
 
 _THE_CLAIMS = (
-    StartCause(
+    KnownError(
         "dra-driver-missing",
         "node",
         _SETUP,
@@ -359,7 +340,7 @@ _THE_CLAIMS = (
         "the DRA driver's kubelet plugin is not running on the node",
         "check that its DaemonSet selects and tolerates the node, and read its pod's log, the init container's too",
     ),
-    StartCause(
+    KnownError(
         "claim-config-invalid",
         "pod",
         _SETUP,
@@ -368,7 +349,7 @@ _THE_CLAIMS = (
         "the DRA driver rejects the claim's configuration, or cannot find the ComputeDomain that it names",
         "correct the claim or its template, and turn on any feature gate of the driver that it needs",
     ),
-    StartCause(
+    KnownError(
         "compute-domain-not-ready",
         "unknown",
         _SETUP,
@@ -377,7 +358,7 @@ _THE_CLAIMS = (
         "wait until all of the domain's pods have nodes; then read the domain's daemon logs, and check that "
         "nvidia-imex.service is off on the hosts",
     ),
-    StartCause(
+    KnownError(
         "claim-device-taken",
         "node",
         _SETUP,
@@ -385,7 +366,7 @@ _THE_CLAIMS = (
         "the DRA driver has the device prepared for another claim",
         "wait for that claim's pod to end; if it is gone, drain the node and restart the DRA driver's pod there",
     ),
-    StartCause(
+    KnownError(
         "claim-device-gone",
         "node",
         _SETUP,
@@ -394,7 +375,7 @@ _THE_CLAIMS = (
         "restart the DRA driver's pod on the node so that it publishes its devices again, then recreate the claim; "
         "if `nvidia-smi -L` there lacks the GPU, check whether it is still bound to vfio-pci",
     ),
-    StartCause(
+    KnownError(
         "kubelet-lacks-dra-api",
         "node",
         _SETUP,
@@ -402,7 +383,7 @@ _THE_CLAIMS = (
         "the kubelet asks for a version of the DRA API that the API server does not serve",
         "upgrade the node's kubelet to the control plane's version, or serve the older resource.k8s.io version too",
     ),
-    StartCause(
+    KnownError(
         "claim-not-usable",
         "pod",
         _SETUP,
@@ -410,7 +391,7 @@ _THE_CLAIMS = (
         "the pod's claim was deleted or replaced, or is not reserved for it",
         "create the claim and then the pod again, without nodeName, so that the scheduler reserves the claim",
     ),
-    StartCause(
+    KnownError(
         "dra-driver-down",
         "node",
         _SETUP,
@@ -421,7 +402,7 @@ _THE_CLAIMS = (
 )
 
 _THE_RUNTIME = (
-    StartCause(
+    KnownError(
         "runtime-handler-missing",
         "node",
         _RUNTIME,
@@ -431,7 +412,7 @@ _THE_RUNTIME = (
         "or keep GPU pods off the node until the GPU Operator has done so",
         follows_from="runtime-class",
     ),
-    StartCause(
+    KnownError(
         "image-needs-newer-driver",
         "image",
         _CONTAINER,
@@ -439,7 +420,7 @@ _THE_RUNTIME = (
         "the image needs a newer driver than the node has; the container toolkit is working",
         "use an image built for an older CUDA, or upgrade the node's driver, or select nodes that have a newer one",
     ),
-    StartCause(
+    KnownError(
         "image-requirement-unmet",
         "image",
         _CONTAINER,
@@ -448,7 +429,7 @@ _THE_RUNTIME = (
         "use an image built for this driver and GPU, or upgrade the driver; `brand` in the error usually means that "
         "the driver is too old for the image's CUDA",
     ),
-    StartCause(
+    KnownError(
         "capability-misspelt",
         "pod",
         _CONTAINER,
@@ -457,7 +438,7 @@ _THE_RUNTIME = (
         "correct NVIDIA_DRIVER_CAPABILITIES in the pod or the image",
         follows_from="capabilities",
     ),
-    StartCause(
+    KnownError(
         "capability-not-allowed",
         "pod",
         _CONTAINER,
@@ -466,7 +447,7 @@ _THE_RUNTIME = (
         "keep to the allowed ones, or widen supported-driver-capabilities in the toolkit's config.toml",
         follows_from="capabilities",
     ),
-    StartCause(
+    KnownError(
         "mig-variable-needs-privilege",
         "pod",
         _CONTAINER,
@@ -474,7 +455,7 @@ _THE_RUNTIME = (
         "the container sets a variable that the container toolkit accepts only from a privileged one",
         "remove NVIDIA_MIG_CONFIG_DEVICES, NVIDIA_MIG_MONITOR_DEVICES or NVIDIA_VISIBLE_DEVICES, as the error says",
     ),
-    StartCause(
+    KnownError(
         "image-contains-driver",
         "image",
         _CONTAINER,
@@ -482,7 +463,7 @@ _THE_RUNTIME = (
         "the image has its own copy of a driver file, in the place where the runtime mounts the node's",
         "rebuild the image without the driver's packages, and not under the NVIDIA runtime, which leaves such files",
     ),
-    StartCause(
+    KnownError(
         "driver-path-read-only",
         "pod",
         _CONTAINER,
@@ -490,7 +471,7 @@ _THE_RUNTIME = (
         "a read-only volume covers a folder into which the runtime mounts the driver",
         "mount the volume somewhere other than the path in the error",
     ),
-    StartCause(
+    KnownError(
         "graphics-files-missing",
         "node",
         _CONTAINER,
@@ -501,7 +482,7 @@ _THE_RUNTIME = (
         "driver's graphics libraries on the node, upgrade the toolkit, and regenerate any CDI spec",
         follows_from="capabilities",
     ),
-    StartCause(
+    KnownError(
         "cdi-device-unknown",
         "node",
         _RUNTIME,
@@ -511,7 +492,7 @@ _THE_RUNTIME = (
         "deviceListStrategy to cdi-cri or cdi-annotations",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "cdi-spec-stale",
         "node",
         _RUNTIME,
@@ -521,7 +502,7 @@ _THE_RUNTIME = (
         f"start nvidia-persistenced if the error names its socket; otherwise {_REGENERATE_CDI}",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "device-list-strategy-mismatch",
         "node",
         _CONTAINER,
@@ -531,7 +512,7 @@ _THE_RUNTIME = (
         "or set the device plugin's deviceListStrategy to envvar",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "device-list-wrong",
         "pod",
         _CONTAINER,
@@ -540,7 +521,7 @@ _THE_RUNTIME = (
         "remove NVIDIA_VISIBLE_DEVICES from the pod, and ask for a GPU resource",
         only_if=_names_its_gpus,
     ),
-    StartCause(
+    KnownError(
         "allocated-gpu-gone",
         "node",
         _CONTAINER,
@@ -550,7 +531,7 @@ _THE_RUNTIME = (
         "and recreate the pod",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "ldconfig-failed",
         "node",
         _CONTAINER,
@@ -560,7 +541,7 @@ _THE_RUNTIME = (
         "such as @/sbin/ldconfig.real on Ubuntu",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "device-cgroup-failed",
         "node",
         _CONTAINER,
@@ -570,7 +551,7 @@ _THE_RUNTIME = (
         "in a rootless or nested runtime, set no-cgroups in the toolkit's config.toml",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "device-file-missing",
         "node",
         _CONTAINER,
@@ -579,7 +560,7 @@ _THE_RUNTIME = (
         "run `nvidia-modprobe -u -c=0` on the node, and have it run at boot",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "driver-file-missing",
         "node",
         _CONTAINER,
@@ -588,7 +569,7 @@ _THE_RUNTIME = (
         f"run `nvidia-container-cli list` on the node to see which; after a driver upgrade, {_REBOOT}",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "toolkit-mode-mismatch",
         "node",
         _RUNTIME,
@@ -598,7 +579,7 @@ _THE_RUNTIME = (
         "or correct `mode` in the toolkit's config.toml",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         "cgroup-driver-mismatch",
         "node",
         _RUNTIME,
@@ -608,7 +589,7 @@ _THE_RUNTIME = (
         "cgroupDriver, as runc has, and restart containerd",
         follows_from="runtime-class",
     ),
-    StartCause(
+    KnownError(
         "container-runtime-down",
         "node",
         _RUNTIME,
@@ -616,7 +597,7 @@ _THE_RUNTIME = (
         "containerd or CRI-O is down, as it is for a moment when the GPU Operator's toolkit pod restarts it",
         "if it lasts, read the runtime's journal on the node, and check the config that the toolkit wrote for it",
     ),
-    StartCause(
+    KnownError(
         "node-disk-full",
         "node",
         _RUNTIME,
@@ -624,7 +605,7 @@ _THE_RUNTIME = (
         "the node's disk is full, or it has run out of inodes, mounts or inotify watches",
         "free space on the node, starting with unused images",
     ),
-    StartCause(
+    KnownError(
         "volume-mount-failed",
         "pod",
         _CONTAINER,
@@ -636,7 +617,7 @@ _THE_RUNTIME = (
 
 _UNKNOWN = "this error is unknown to gpu-admission"
 _THE_REST = (
-    StartCause(
+    KnownError(
         PROBE_CRASHED,
         "node",
         _CONTAINER,
@@ -646,7 +627,7 @@ _THE_REST = (
         "if it crashes on every node, check probe.image",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         ALLOCATION_REFUSED,
         "unknown",
         _ADMISSION,
@@ -655,7 +636,7 @@ _THE_REST = (
         "read the device plugin's log on the node; if a GPU is lost, drain and reboot the node",
         is_fault=True,
     ),
-    StartCause(
+    KnownError(
         RUNTIME_REFUSED,
         "unknown",
         _CONTAINER,
@@ -664,7 +645,7 @@ _THE_REST = (
         "check the driver and the NVIDIA container toolkit on the node, starting with nvidia-smi",
         is_fault=True,
     ),
-    StartCause("start-error-unknown", "unknown", _ANY, r"", _UNKNOWN, "read the pod's Events, then the kubelet's log"),
+    KnownError("start-error-unknown", "unknown", _ANY, r"", _UNKNOWN, "read the pod's Events, then the kubelet's log"),
 )
 
 START_CAUSES = {

@@ -65,7 +65,7 @@ class Machine(NamedTuple):
     is_ready: bool = True
     ready_since: float = 0  # when it last became ready or unready, as after joining or a reboot; 0 if unknown
 
-    def excuse(self, now: datetime) -> str:
+    def why_no_gpus_is_ok(self, now: datetime) -> str:
         """Why it is no fault if the node offers no GPU, or too few."""
         return self.other_use or self.interruption or (JUST_STARTED if self.is_starting(now) else "")
 

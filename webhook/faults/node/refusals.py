@@ -9,7 +9,8 @@ from collections.abc import Container, Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from webhook.faults.node.reported_failures import WINDOW, asks_for_a_gpu
+from webhook.faults.node.reported_failures import WINDOW
+from webhook.faults.pod.gpus import gpu_containers
 from webhook.faults.pod.reports import seconds_of
 from webhook.faults.pod.start_errors import StartError, admission_error
 from webhook.kube.pods import StoredPod
@@ -33,7 +34,7 @@ def refusals_by_node(
     by_node: dict[str, Refusals] = {}
     for pod in pods:
         error, node = admission_error(pod), pod["spec"].get("nodeName")
-        if not (node and error and (error.is_fault or error.code == _RACE) and asks_for_a_gpu(pod, config)):
+        if not (node and error and (error.is_fault or error.code == _RACE) and gpu_containers(pod, config)):
             continue
         if error.owner == "webhook":
             continue

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from webhook.faults.pod.events import loss_in, probe_failure_in, time_of
+from webhook.faults.pod.gpus import gpu_containers
 from webhook.faults.pod.reports import gpu_pod, lost_gpu_in, may_be_the_nodes, seconds_of
 from webhook.faults.pod.start_errors import admission_error, start_error_of
 from webhook.faults.pod.verdicts import Verdict, all_verdicts, ending_of, statuses_of
@@ -13,9 +14,7 @@ from webhook.kube.objects import Event
 from webhook.kube.pod import containers_of
 from webhook.kube.pods import StoredPod
 from webhook.kube.times import parse_time
-from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config
-from webhook.policy.demand import demand_of
 from webhook.policy.rules.probe.delivery import launcher_in
 from webhook.probe.causes import CAUSES, Cause
 from webhook.probe.termination import Report
@@ -47,7 +46,7 @@ class Host(NamedTuple):
 Hosts = Mapping[tuple[str, str], Host]  # by the pod's namespace and name
 
 
-class NodeState(NamedTuple):
+class ReportedFailures(NamedTuple):
     """The recent probes of a node on which at least one failed, or a running pod lost its GPU."""
 
     failures: int
@@ -68,12 +67,6 @@ class NodeState(NamedTuple):
         return self.is_suspect and self.cause.owner == "node" and not (self.has_passed_since or self.is_only_in_events)
 
 
-def asks_for_a_gpu(pod: StoredPod, config: Config) -> bool:
-    """Any DRA claim counts, since few may read what a claim is for."""
-    demand = demand_of(pod, pod["metadata"].get("namespace", ""), config, NO_CLUSTER, allow_variable=False)
-    return any(container.wants_gpu or container.unknown_claims for container in demand.containers)
-
-
 def host_of(pod: StoredPod, config: Config) -> Host | None:
     """None unless the pod asks for a GPU and a kubelet has taken it. Anybody can name a node in a pod's spec."""
     status, node = pod.get("status") or {}, pod["spec"].get("nodeName")
@@ -81,7 +74,7 @@ def host_of(pod: StoredPod, config: Config) -> Host | None:
         was_taken = any(ending_of(container).get("startedAt") for container in statuses_of(pod))
     else:
         was_taken = status.get("phase", "Pending") != "Pending" or bool(statuses_of(pod))
-    if not (node and was_taken and asks_for_a_gpu(pod, config)):
+    if not (node and was_taken and gpu_containers(pod, config)):
         return None
     return Host(node, pod["metadata"].get("uid", ""), any(map(launcher_in, containers_of(pod["spec"]))))
 
@@ -153,7 +146,7 @@ def losses_in_kubelet_events(events: Iterable[Event], hosts: Hosts) -> Iterator[
                 yield ProbeRun(host.node, pod, CAUSES[code], at, is_event=True, is_loss=True)
 
 
-def node_states(runs: Iterable[ProbeRun], now: datetime) -> dict[str, NodeState]:
+def node_states(runs: Iterable[ProbeRun], now: datetime) -> dict[str, ReportedFailures]:
     """The state of each node with a recent failure. Failures that are the pod's own fault do not count."""
     failed: defaultdict[str, list[ProbeRun]] = defaultdict(list)
     passes: defaultdict[str, list[datetime]] = defaultdict(list)
@@ -167,7 +160,7 @@ def node_states(runs: Iterable[ProbeRun], now: datetime) -> dict[str, NodeState]
     return {node: _state(failures, passes[node]) for node, failures in failed.items()}
 
 
-def _state(runs: list[ProbeRun], passes: list[datetime]) -> NodeState:
+def _state(runs: list[ProbeRun], passes: list[datetime]) -> ReportedFailures:
     runs = sorted(runs, key=lambda run: (run.at, run.cause.code))
     failures = [run for run in runs if not run.is_loss]
     # A pod's status and its Events report the same failures, so each pod counts with its highest number only.
@@ -178,4 +171,6 @@ def _state(runs: list[ProbeRun], passes: list[datetime]) -> NodeState:
     count, latest = sum(by_pod.values()), (failures or runs)[-1]
     has_passed_since = 2 * sum(at > latest.at for at in passes) >= count
     is_only_in_events = all(run.is_event for run in runs)
-    return NodeState(count, latest.cause, has_passed_since, runs[0].at, runs[-1].at, is_only_in_events, tuple(losses))
+    return ReportedFailures(
+        count, latest.cause, has_passed_since, runs[0].at, runs[-1].at, is_only_in_events, tuple(losses)
+    )

@@ -3,73 +3,33 @@
 Only what a tenant cannot write makes it faulty: a trial in our own namespace, or our taint or condition on the node.
 """
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from webhook.faults.node.devices import Device, UnhealthyDevice
-from webhook.faults.node.machines import Machine, machine_of
+from webhook.faults.node.gpu_node import GpuNode, is_share
 from webhook.faults.node.refusals import Refusals
-from webhook.faults.node.reported_failures import NodeState
-from webhook.faults.node.trials import CONDITION, TAINT_KEY, Trial, fix_for, trial_of
-from webhook.faults.pod.reports import seconds_of
-from webhook.kube.objects import Node, NodeCondition
-from webhook.kube.pod import labels_of
+from webhook.faults.node.reported_failures import ReportedFailures
+from webhook.faults.node.trials import Trial, fix_for, trial_of
 from webhook.kube.pods import StoredPod
-from webhook.kube.quantity import parse_quantity
-from webhook.policy.config import Config
-from webhook.policy.demand import is_layer_resource
 
 UNHEALTHY, IDLE = "gpus-unhealthy", "gpu-node-offers-none"  # codes that `doctor` uses too
 DEVICES_TAINTED, UNHEALTHY_IN_USE = "gpus-tainted", "gpu-in-use-unhealthy"
-
-_SHARES = (".shared", "nvshare.com/")  # resources that count shares of a GPU
-_NVIDIAS = re.compile(r"nvidia\.com/(?!.*(rdma|roce|mlnx|sriov|hostdev|ib\d|_vf|_sf))")
-
-
-class NodeGpus(NamedTuple):
-    """What a Node object says of its GPUs, and our marks on it."""
-
-    allocatable: Mapping[str, int] = {}  # by GPU resource
-    total: int = 0
-    is_tainted: bool = False
-    condition: str = ""  # the code in our condition
-    condition_since: float = 0
-    unhealthy: int = 0  # devices that the kubelet counts in capacity and not in allocatable
-    is_cordoned: bool = False
-    machine: Machine = Machine()
-    other_name: str = ""  # an allocatable resource of NVIDIA's that the config does not count as a GPU
-
-    def excuse(self, now: datetime) -> str:
-        """Why it is no fault if the node offers no GPU, or too few."""
-        is_renamed = self.other_name and not any(self.allocatable.values())
-        return self.machine.excuse(now) or (
-            f"it offers {self.other_name}, which is not in gpuResources" if is_renamed else ""
-        )
-
-    @property
-    def is_gpu_node(self) -> bool:
-        return bool(self.allocatable or self.total or self.is_tainted or self.condition)
-
-    @property
-    def should_offer(self) -> bool:
-        """The kubelet keeps a resource at 0 once its plugin has gone. In a cloud, the labels are better evidence."""
-        return self.machine.has_card or (bool(self.allocatable) and not self.machine.is_in_cloud)
 
 
 class NodeHealth(NamedTuple):
     name: str
     state: Literal["ok", "suspect", "testing", "faulty"]
-    gpus: NodeGpus
+    gpus: GpuNode
     held: int = 0
     code: str = ""
     since: float = 0  # seconds since the epoch; 0 if unknown
     failing: tuple[str, ...] = ()  # the GPUs that our trials name
-    reports: NodeState | None = None  # unless a clean sweep came after them
+    reports: ReportedFailures | None = None  # unless a clean sweep came after them
     refusals: Refusals | None = None  # unless the node has restarted or run a GPU pod since
-    unhealthy: int = 0  # as in NodeGpus, unless the node has an excuse
+    unhealthy: int = 0  # as in GpuNode, unless the node has an excuse
     is_idle: bool = False  # it has a card, offers no GPU, and has no excuse
     start_error: str = ""  # the exact cause, if `code` says only that the node refused our trial
     devices: Sequence[Device] = ()  # the GPUs that it offers through DRA
@@ -82,49 +42,12 @@ class NodeHealth(NamedTuple):
     @property
     def fix(self) -> str:
         """Once the fault is confirmed. Our taint alone carries no code."""
-        fix = self.tailored(fix_for(self.start_error or self.code))
-        return fix or "read the healer's log, and the device plugin's log on the node"
-
-    def tailored(self, fix: str) -> str:
-        """A fix from our tables, less what has been done on this node."""
-        return without_cordon(fix) if self.gpus.is_cordoned else fix
+        return (
+            fix_for(self.start_error or self.code) or "read the healer's log, and the device plugin's log on the node"
+        )
 
 
-def without_cordon(fix: str) -> str:
-    return fix.replace("cordon and drain", "drain")
-
-
-def is_share(resource: str) -> bool:
-    return any(word in resource for word in _SHARES)
-
-
-def gpus_of(node: Node, config: Config) -> NodeGpus:
-    status = node.get("status") or {}
-    allocatable = status.get("allocatable") or {}
-    capacity = {
-        name: int(parse_quantity(count) or 0)
-        for name, count in (allocatable | (status.get("capacity") or {})).items()
-        if config.is_gpu_resource(name)
-    }
-    whole = sum(count for name, count in capacity.items() if not is_share(name))
-    ours: NodeCondition = next((it for it in status.get("conditions") or () if it["type"] == CONDITION), None) or {}
-    usable = {name: int(parse_quantity(allocatable.get(name)) or 0) for name in capacity}
-    # After a change to MIG or time-slicing, the old resource keeps its capacity for a while, with none allocatable.
-    current = [name for name in capacity if usable[name]] or capacity
-    return NodeGpus(
-        usable,
-        whole or sum(capacity.values()) or _shared_by_a_layer(node),
-        any(taint["key"] == TAINT_KEY for taint in node["spec"].get("taints") or ()),
-        ours.get("reason") or (CONDITION if ours else ""),
-        seconds_of(at) if (at := ours.get("lastTransitionTime")) else 0,
-        sum(max(capacity[name] - usable[name], 0) for name in current),
-        bool(node["spec"].get("unschedulable")),
-        machine_of(node),
-        next((name for name, count in allocatable.items() if name not in capacity and _is_nvidias(name, count)), ""),
-    )
-
-
-def health_of(name: str, gpus: NodeGpus, trials: Sequence[Trial], reports: NodeState | None) -> NodeHealth:
+def health_of(name: str, gpus: GpuNode, trials: Sequence[Trial], reports: ReportedFailures | None) -> NodeHealth:
     trials = [trial for trial in trials if not trial.is_leaving]
     faults = sorted((trial for trial in trials if trial.confirms_a_fault), key=lambda trial: trial.since)
     if faults or gpus.is_tainted or gpus.condition:
@@ -144,9 +67,9 @@ def health_of(name: str, gpus: NodeGpus, trials: Sequence[Trial], reports: NodeS
     return NodeHealth(name, "ok", gpus)
 
 
-def with_kubelets_word(node: NodeHealth, refusals: Refusals | None, last_pass: float, now: datetime) -> NodeHealth:
+def add_kubelet_status(node: NodeHealth, refusals: Refusals | None, last_pass: float, now: datetime) -> NodeHealth:
     """Add what the kubelet says. `last_pass` is when a probe or a trial last passed on the node."""
-    gpus, is_excused = node.gpus, bool(node.gpus.excuse(now))
+    gpus, is_excused = node.gpus, bool(node.gpus.why_no_gpus_is_ok(now))
     restarted = gpus.machine.ready_since if gpus.machine.is_ready else 0
     if refusals and max(last_pass, restarted) > refusals.last:
         refusals = None
@@ -176,22 +99,10 @@ def with_devices(node: NodeHealth, devices: Sequence[Device], unhealthy: Sequenc
     return node
 
 
-def _all_passed_since(at: float, trials: Sequence[Trial], gpus: NodeGpus) -> bool:
+def _all_passed_since(at: float, trials: Sequence[Trial], gpus: GpuNode) -> bool:
     """Fewer passes than GPUs clear nothing, since the pod that reported may still have the broken one."""
     passes = sum(trial.state == "passed" and trial.since > at and not is_share(trial.resource) for trial in trials)
     return passes >= max(gpus.total, 1)
-
-
-def _is_nvidias(resource: str, count: str) -> bool:
-    """The device plugin can rename its resources. NVIDIA's network operator uses the same prefix for its cards."""
-    return bool(_NVIDIAS.match(resource) and parse_quantity(count))
-
-
-def _shared_by_a_layer(node: Node) -> int:
-    """A sharing layer's resource counts something other than GPUs, so take their number from a label."""
-    if not any(map(is_layer_resource, node["status"].get("allocatable") or ())):
-        return 0
-    return int(parse_quantity(labels_of(node).get("nvidia.com/gpu.count")) or 1)
 
 
 def trials_by_node(pods: Iterable[StoredPod]) -> defaultdict[str, list[Trial]]:

@@ -11,7 +11,7 @@ from webhook.policy.rules.driver_capabilities import ESSENTIAL
 from webhook.text import printable
 
 if TYPE_CHECKING:
-    from webhook.faults.catalog.start_errors import Addition
+    from webhook.faults.catalog.known_error import Addition
     from webhook.kube.pods import StoredPod
 
 

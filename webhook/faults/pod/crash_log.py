@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from webhook.faults.catalog.crashes import CRASH_CAUSES, HARMLESS, CrashCause
+from webhook.faults.catalog.crashes import CRASH_CAUSES, HARMLESS
+from webhook.faults.catalog.known_error import KnownError
 from webhook.probe.termination import HEADLINE
 
 QUOTE_LIMIT = 300  # characters
@@ -26,7 +27,7 @@ _OUR_VERDICT = re.compile(HEADLINE)
 
 
 class Clue(NamedTuple):
-    cause: CrashCause
+    cause: KnownError
     line: str  # the tenant's text, cut to QUOTE_LIMIT and not yet made printable
     is_doubtful: bool  # the program carried on after this line, and may have failed for another reason
 
@@ -55,25 +56,14 @@ def _matches(lines: list[str]) -> Iterator[tuple[int, Clue]]:
     text = "\n".join(usable)
     for cause in CRASH_CAUSES.values():
         latest: dict[bool, tuple[int, int]] = {}
-        for parts in (sign.split("*") for sign in cause.signs):
-            if _find(parts, text) < 0:  # few signs get past this, so few are tried on every line
-                continue
-            for line, number in usable.items():
-                if (start := _find(parts, line)) >= 0:
-                    is_warning = bool(_BELOW_ERROR.search(lines[number], 0, min(start, _PREFIX_LIMIT)))
-                    latest[is_warning] = max(latest.get(is_warning, (0, 0)), (number, start))
+        if cause.find(text) is None:  # few causes get past this, so few are tried on every line
+            continue
+        for line, number in usable.items():
+            if (start := cause.find(line)) is not None:
+                is_warning = bool(_BELOW_ERROR.search(lines[number], 0, min(start, _PREFIX_LIMIT)))
+                latest[is_warning] = max(latest.get(is_warning, (0, 0)), (number, start))
         for is_warning, (number, start) in sorted(latest.items()):
             yield number, Clue(cause, _excerpt(lines[number], start), is_warning)
-
-
-def _find(parts: list[str], text: str) -> int:
-    """Where the first part is, if the others follow it in order; otherwise -1."""
-    start = position = text.find(parts[0])
-    for part in parts:
-        if position < 0 or (position := text.find(part, position)) < 0:
-            return -1
-        position += len(part)
-    return start
 
 
 def _excerpt(line: str, start: int) -> str:

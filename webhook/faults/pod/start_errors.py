@@ -6,14 +6,8 @@ A tenant can put its own text into some of these errors, so one that blames the 
 import re
 from typing import Literal, NamedTuple
 
-from webhook.faults.catalog.start_errors import (
-    ALLOCATION_REFUSED,
-    RUNTIME_REFUSED,
-    START_CAUSES,
-    Addition,
-    Owner,
-    Stage,
-)
+from webhook.faults.catalog.known_error import Addition, Owner, Stage
+from webhook.faults.catalog.start_errors import ALLOCATION_REFUSED, RUNTIME_REFUSED, START_CAUSES
 from webhook.faults.pod.caused_by_us import our_part
 from webhook.faults.pod.redaction import redacted
 from webhook.faults.pod.verdicts import ending_of, reason_of, statuses_of, waiting_of
@@ -100,13 +94,11 @@ def error_in(pod: StoredPod, container: str, state: Explained | Terminated) -> S
 
 def explain(pod: StoredPod, stage: Stage, reason: str, container: str = "") -> StartError:
     """Look up what the node said of the pod. The table's last row matches anything, and calls it unknown."""
-    text = " ".join(_shortened(reason, _MATCHED_LIMIT).split())
+    text = " ".join(_shortened(reason, _MATCHED_LIMIT).split()).lower()
     cause = next(
         cause
         for cause in START_CAUSES.values()
-        if stage in cause.stages
-        and re.search(cause.text, text, re.IGNORECASE)
-        and (cause.only_if is None or cause.only_if(pod))
+        if stage in cause.stages and cause.find(text) is not None and (cause.only_if is None or cause.only_if(pod))
     )
     quoted = redacted(
         _shortened(reason, _ESCAPED_LIMIT), (it for it in containers_of(pod["spec"]) if it["name"] == container)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from webhook.kube.objects import Node as NodeObject
 from webhook.kube.pods import Toleration
-from webhook.policy.cluster.node_index import Node, NodeIndex, NodeShape, Taint
+from webhook.policy.cluster.node_index import LabelledNode, NodeIndex, NodeShape, Taint
 
 
 def barring_taints(node: NodeObject) -> Iterator[Taint]:
@@ -51,7 +51,7 @@ class Facts:
     limit_ranges: Mapping[str, Sequence[ContainerLimits]] | None = None  # by namespace; None while they are unknown
     open_breakers: Container[tuple[str, str]] = ()  # each namespace and probe image that has just stranded a pod
 
-    def with_nodes(self, nodes: Mapping[str, Node]) -> Self:
+    def with_nodes(self, nodes: Mapping[str, LabelledNode]) -> Self:
         shapes = {name: node.shape for name, node in nodes.items()}
         distinct, index = tuple(dict.fromkeys(shapes.values())), self.node_index.updated(nodes)
         return replace(self, nodes_known=True, nodes=shapes, node_shapes=distinct, node_index=index)

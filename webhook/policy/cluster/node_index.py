@@ -27,7 +27,7 @@ class NodeShape(NamedTuple):
     handlers: frozenset[str] = frozenset()  # runtime handlers; empty if the runtime reports none, like containerd 1.x
 
 
-class Node(NamedTuple):
+class LabelledNode(NamedTuple):
     shape: NodeShape
     labels: tuple[tuple[str, str], ...]
 
@@ -39,7 +39,7 @@ class NodeIndex:
         self.everything: NodeSet = 0
         self.resources: frozenset[str] = frozenset()
         self.taints: frozenset[Taint] = frozenset()
-        self._nodes: Mapping[str, Node] = {}
+        self._nodes: Mapping[str, LabelledNode] = {}
         self._having: dict[Hashable, NodeSet] = {}
 
     def named(self, name: str | None) -> NodeSet:
@@ -59,7 +59,7 @@ class NodeIndex:
         """The nodes that report their runtime handlers, and do not have this one."""
         return self._having.get(("handler", None), 0) & ~self._having.get(("handler", handler), 0)
 
-    def updated(self, nodes: Mapping[str, Node]) -> "NodeIndex":
+    def updated(self, nodes: Mapping[str, LabelledNode]) -> "NodeIndex":
         """An index of `nodes`. Only those that differ from this index's are indexed anew."""
         index = NodeIndex()
         index.everything, index._nodes, index._having = self.everything, dict(nodes), self._having.copy()
@@ -75,7 +75,7 @@ class NodeIndex:
         index.taints = frozenset(taint for shape in shapes for taint in shape.taints)
         return index
 
-    def _flip(self, bit: NodeSet, name: str, node: Node) -> None:
+    def _flip(self, bit: NodeSet, name: str, node: LabelledNode) -> None:
         """Add the node if it is absent, and remove it if it is present."""
         self.everything ^= bit
         for trait in _traits(name, node):
@@ -83,7 +83,7 @@ class NodeIndex:
                 self._having[trait] = members
 
 
-def _traits(name: str, node: Node) -> Iterator[Hashable]:
+def _traits(name: str, node: LabelledNode) -> Iterator[Hashable]:
     yield "name", name
     yield from (("resource", resource) for resource in node.shape.resources)
     yield from (("taint", taint) for taint in set(node.shape.taints))

@@ -1,17 +1,39 @@
 """Reduce a cluster's objects to the few fields that the rules read."""
 
+import re
+from collections.abc import Hashable
 from functools import lru_cache
+from typing import Any
 
 from webhook.kube.objects import Node as NodeObject
-from webhook.kube.pod import Json
-from webhook.policy.cluster.facts import Claim, ContainerLimits, RuntimeClass
-from webhook.policy.cluster.node_index import Node
-from webhook.policy.cluster.node_summary import summarise_node
+from webhook.kube.pod import Json, is_device, labels_of
+from webhook.policy.cluster.facts import Claim, ContainerLimits, RuntimeClass, barring_taints
+from webhook.policy.cluster.node_index import LabelledNode, NodeShape
+
+_ABOVE_ZERO = re.compile(r"\+?[0.]*[1-9]")  # matches a positive quantity, whatever its suffix or exponent
 
 
-def labelled_node(node: NodeObject) -> Node | None:
-    """None for a node that offers no extended resource."""
-    return summarise_node(node).for_engine
+def labelled_node(node: NodeObject) -> LabelledNode | None:
+    """None for a node that offers no extended resource, since the rules need not know of it."""
+    reduced = labelled(node)
+    return reduced if reduced.shape.resources else None
+
+
+def labelled(node: NodeObject) -> LabelledNode:
+    status = node.get("status") or {}
+    allocatable = (status.get("allocatable") or {}).items()
+    shape = NodeShape(
+        resources=frozenset(name for name, amount in allocatable if is_device(name) and _ABOVE_ZERO.match(str(amount))),
+        taints=tuple(sorted(barring_taints(node))),
+        handlers=frozenset(handler.get("name", "") for handler in status.get("runtimeHandlers") or ()),
+    )
+    return LabelledNode(_interned(shape), tuple(map(_interned, labels_of(node).items())))
+
+
+@lru_cache(maxsize=1024)  # far more than a cluster has node pools; beyond it, equal values just take more memory
+def _interned(value: Hashable) -> Any:
+    """One copy of all equal values, since thousands of nodes have the same few."""
+    return value
 
 
 def runtime_class(item: Json) -> RuntimeClass:
