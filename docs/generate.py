@@ -20,6 +20,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def cell(value: object) -> str:
     text = str(value).replace("|", r"\|").replace("<", r"\<").replace("$", r"\$")
+    text = text.replace("{of_pod}", "").replace("{doubt}", "")  # these are often empty
     return re.sub(r"(?<!`)\{(\w+)\}", r"‹\1›", text)  # noqa: RUF001 - these quotes mark a placeholder
 
 

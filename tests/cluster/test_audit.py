@@ -60,9 +60,10 @@ def test_it_pages_through_the_pods_and_sums_them_by_owner(cluster, nvidia_class,
     expected = {(owner, code): pods for owner, pods in (("Deployment/web", 120), ("Pod/bare", 1)) for code in codes}
     assert found == expected
     done = audit(cluster.kubeconfig, "-A")
-    summary = audit(cluster.kubeconfig, "-n", namespace).stdout.partition("\n\n")[0].splitlines()
-    assert {tuple(row.split()[1:]) for row in summary[1:]} == {("121", "2", code) for code in codes}
-    assert f"namespace {namespace}: 121 of 121 pods would change\n  Deployment/web: 120 of 120" in done.stdout
+    routine, summary, _ = audit(cluster.kubeconfig, "-n", namespace).stdout.split("\n\n")
+    assert {tuple(row.split()[1:]) for row in summary.splitlines()[1:]} == {("121", "2", code) for code in codes}
+    assert (routine.startswith("Routine"), routine.count("(121 pods)")) == (True, len(codes))
+    assert "; enforcing would change" in done.stdout
     assert len(stored(cluster.api.get(f"/api/v1/namespaces/{namespace}/pods"))["items"]) == 123  # it stored nothing
 
 

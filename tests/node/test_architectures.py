@@ -135,7 +135,8 @@ def test_the_arm64_image_delivers_arm64_programs(volume, name):
 
 def test_on_arm64_the_workload_is_probed_and_cannot_tell(start_probed, unprobed):
     done = start_probed()
-    assert (done.returncode, done.stdout, done.stderr) == (WITNESS_EXIT, unprobed, "")
+    assert (done.returncode, done.stdout) == (WITNESS_EXIT, unprobed)
+    assert "gpu-admission" not in done.stderr  # buildah warns there of the other platform
 
 
 def test_on_arm64_a_broken_gpu_stops_the_workload_and_says_why(start_probed, volume):

@@ -89,7 +89,9 @@ def test_a_probe_that_runs_out_of_memory_is_named_even_under_warn(node, image, n
 
 
 def test_inline_the_log_tells_whether_the_probe_or_the_workload_ran_out_of_memory(node, image, namespace):
-    greedy = patched("workload", "Never", ["tail", "/dev/zero"], "512Mi", placement="inline")
+    greedy = patched(
+        "workload", "Never", ["sh", "-c", "echo started; exec tail /dev/zero"], "512Mi", placement="inline"
+    )
     # This node has cgroup v1, where the launcher outlives a killed probe. One that is killed itself ends as on v2.
     killed = patched("probe", "Never", memory="512Mi", placement="inline")
     script = "cd /.gpu-admission; printf '#!/bin/sh\\nexec tail /dev/zero' > launch; chmod +x launch"

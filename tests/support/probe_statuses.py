@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from webhook.probe import termination
 from webhook.probe.causes import CAUSES
+from webhook.probe.main import EXIT_CODES
 
 GPU = "GPU-8f6e2a1c-5b0d-4c3e-9a47-d21f0e6b7c58 at 0000:3b:00.0"
 
@@ -15,7 +16,7 @@ def stamp(at, seconds_ago=0):
 def probe_ended(code, *, phase="Failed", seconds=10, at=None, exit_code=None, restarts=0, container="cuda-probe"):
     """A probe that ran for `seconds`, as soon as its pod started. In a Pending pod, a failed one waits to run again."""
     at, cause = at or datetime.now(UTC), CAUSES[code]
-    exit_code = (81 if cause.verdict == "failed" else 0) if exit_code is None else exit_code
+    exit_code = (EXIT_CODES[cause.owner] if cause.verdict == "failed" else 0) if exit_code is None else exit_code
     times = {"startedAt": stamp(at, seconds), "finishedAt": stamp(at)}
     run = {"terminated": {"exitCode": exit_code, "message": termination.render(cause, "node", GPU), **times}}
     is_retried = exit_code and phase == "Pending"

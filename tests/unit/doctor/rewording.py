@@ -13,6 +13,7 @@ from importlib.machinery import SourceFileLoader
 # The functions that declare a message, and the position of their first argument that is one. Earlier ones are patterns.
 _FIRST_SENTENCE = {"check": 2, "code": 2, "_register": 2, "KnownError": 4, "_row": 1}
 _SENTENCE_KEYWORDS = ("message", "fix", "done")
+_SHARED_SENTENCES = {"HIDES_MPS", "UNHIDE_MPS"}  # declared in one module, and used in another
 _NOT_A_FIELD = re.compile(r"(?:^|(?<=\}))[^{}]+")
 
 
@@ -30,6 +31,8 @@ def _reworded_code(loader, name):
     tree = ast.parse(loader.get_data(loader.path))
     assignments = (each for each in tree.body if isinstance(each, ast.Assign) and isinstance(each.targets[0], ast.Name))
     constants = {each.targets[0].id: each.value for each in assignments if not isinstance(each.value, ast.Call)}
+    for shared in _SHARED_SENTENCES & constants.keys():
+        _reword(constants.pop(shared), constants)
     for call in (each for each in ast.walk(tree) if isinstance(each, ast.Call)):
         if (first := _FIRST_SENTENCE.get(getattr(call.func, "id", ""))) is not None:
             for node in (*call.args[first:], *(each.value for each in call.keywords if each.arg in _SENTENCE_KEYWORDS)):
