@@ -124,7 +124,7 @@ CASES = {
         [node(), *six_refused(LOST)],
         "rs/serve",
         "pod-rejected-by-kubelet",
-        "cordon.*reboot",
+        "drain.*reboot",
         never="and recreate",
     ),
     "a-lost-gpu-shows-in-the-cluster": Case(

@@ -2,6 +2,7 @@
 
 import json
 
+import orjson
 import pytest
 from typer.testing import CliRunner
 
@@ -72,7 +73,8 @@ def messages(findings, code):
 
 def with_probe_state(cluster, namespace, state):
     status = {"initContainerStatuses": [{"name": "cuda-probe", "state": state}]}
-    return cluster.patch(stored(cluster.create(gpu_pod(), namespace)), {"status": status}, "status")
+    as_init = gpu_pod(annotations={"gpu-admission/probe": "init"})
+    return cluster.patch(stored(cluster.create(as_init, namespace)), {"status": status}, "status")
 
 
 def test_a_stranded_pod_is_an_error_for_each_command(cluster, namespace):
@@ -135,7 +137,7 @@ def test_a_secrets_data_is_not_fetched_even_from_its_annotation(cluster, namespa
     assert "hunter2" in json.dumps(
         connect(cluster.kubeconfig).get(f"/api/v1/namespaces/{name}/secrets/registry")["metadata"]
     )
-    received, loads = [], json.loads
+    received, loads = [], orjson.loads
     monkeypatch.setattr("orjson.loads", lambda data: received.append(str(data)) or loads(data))
     assert messages(run(cluster.kubeconfig, "doctor")[1], "pull-secrets-found")
     assert any('"registry","Opaque"' in each for each in received)

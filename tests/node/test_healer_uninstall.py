@@ -47,11 +47,11 @@ def leave_a_hold_and_both_marks(node):
     assert "held" in [outcome_of(trial)[0] for trial in trials(node)]
 
 
-def assert_nothing_is_left(node):
+def assert_nothing_is_left(node, *, but=()):
     assert marks(node) == set()
     wait_for(lambda: not trials(node), PATIENCE, "the trials to go", interval=0.2)
     listed = node.kubectl("get", KINDS, "--all-namespaces", "--output=name").stdout.split()
-    assert [name for name in listed if f"/{NAME}-" in name] == []
+    assert [name for name in listed if f"/{NAME}-" in name and not name.endswith(but)] == []
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def broken(installed):
 def test_turning_healing_off_and_uninstalling_each_leave_nothing(broken):
     leave_a_hold_and_both_marks(broken)
     helm_install(broken)
-    assert_nothing_is_left(broken)
+    assert_nothing_is_left(broken, but=("-metrics", "-registration"))  # these are the webhook's
 
     leave_a_hold_and_both_marks(broken)
     broken.helm("uninstall", NAME, f"--namespace={NAMESPACE}", "--wait")
