@@ -35,14 +35,10 @@ def run(argv: list[str]) -> int:
         preload_dropped=_PRELOAD_DROPPED in options,
         full_timeout=float(delivery.delivered_setting(delivery.FULL_TIMEOUT_VARIABLE) or 0),
         keep_message=delivery.delivered_setting(delivery.KEEP_MESSAGE_VARIABLE) == "true",
-        on_retry=_ask_for_time,
+        on_retry=partial(os.write, ANSWER_FD, bytes([_STILL_WORKING])),
         after_pass=partial(with_build_check, command=command, setting=build),
     )
     return main([option for option in options if option != _PRELOAD_DROPPED], inline)
-
-
-def _ask_for_time() -> None:
-    os.write(ANSWER_FD, bytes([_STILL_WORKING]))
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ def with_build_check(passed: Cause, evidence: Evidence, *, command: Sequence[str
     answer, _ = in_child(step, _Answer(), time.monotonic() + _SECONDS)
     cause = answer.cause or causes.BUILD_UNKNOWN.seen(answer.probe_error or "the check did not finish")
     if cause.code in causes.BUILD_OBJECTIONS:
-        return warnings.added_to(cause, warnings.warnings(evidence, passed))
+        return warnings.with_warnings(cause, evidence, about=passed)
     return passed._replace(message=f"{passed.message}; {cause.message}")
 
 

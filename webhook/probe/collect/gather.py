@@ -25,7 +25,12 @@ EXPLAIN_SECONDS = 5.0
 
 def gather(timeout: float, known: Evidence, progress: Progress, *, inline: bool = False) -> Evidence:
     """`known` holds the evidence that came from the launcher and the command line."""
-    known = _with_surroundings(known)
+    known = known._replace(
+        environment=container.environment(),
+        mounted_drivers=tuple(container.mounted_drivers()),
+        mps=container.mps(),
+        preload="LD_PRELOAD" if known.preload_dropped else container.preload(),
+    )
     if _must_avoid_mps(known, inline):
         return known._replace(skipped_for_mps=True)
     end = time.monotonic() + timeout
@@ -63,15 +68,6 @@ def _awaits_fabric(evidence: Evidence) -> bool:
     has_fault = any(symptom.fault for health in evidence.health for symptom in nvml_signals.symptoms(health, evidence))
     is_joining = any(health.fabric_state == FABRIC_IN_PROGRESS for health in evidence.health)
     return is_joining and not (has_fault or _results(evidence))
-
-
-def _with_surroundings(known: Evidence) -> Evidence:
-    return known._replace(
-        environment=container.environment(),
-        mounted_drivers=tuple(container.mounted_drivers()),
-        mps=container.mps(),
-        preload="LD_PRELOAD" if known.preload_dropped else container.preload(),
-    )
 
 
 def _must_avoid_mps(known: Evidence, inline: bool) -> bool:
@@ -135,9 +131,8 @@ def _results(evidence: Evidence) -> set[int]:
 def _pending_call(evidence: Evidence) -> str:
     if not evidence.pending_call:
         return "its own next step"
-    return f"the driver's {evidence.pending_call}" + (
-        f" on GPU {len(evidence.devices)}" if evidence.cuda_version else ""
-    )
+    where = f" on GPU {len(evidence.devices)}" if evidence.cuda_version else ""
+    return f"the driver's {evidence.pending_call}{where}"
 
 
 def _after_errors(evidence: Evidence) -> str:

@@ -1,22 +1,13 @@
 """Ask NVML, the library behind nvidia-smi, for details that CUDA lacks. It can hang, so run this in a child process."""
 
+import struct
 from collections.abc import Iterator
 from contextlib import suppress
-from ctypes import CDLL, Structure, byref, c_char, c_int, c_uint, c_void_p, create_string_buffer
+from ctypes import CDLL, byref, c_int, c_uint, c_void_p, create_string_buffer
 
 from webhook.probe.evidence import Identity, Nvml
 
-
-class _PciInfo(Structure):
-    """nvmlPciInfo_t, from nvml.h."""
-
-    _fields_ = (
-        ("busIdLegacy", c_char * 16),
-        *((name, c_uint) for name in ("domain", "bus", "device", "pciDeviceId", "pciSubSystemId")),
-        ("busId", c_char * 32),
-    )
-
-
+_PCI_INFO = struct.Struct("16x 3I 40x")  # the domain, bus and device in an nvmlPciInfo_t
 LIBRARIES = ("libnvidia-ml.so.1", "/usr/local/nvidia/lib64/libnvidia-ml.so.1")
 FUNCTION_NOT_FOUND, _GPU_IS_LOST = 13, 15  # from nvml.h
 
@@ -66,11 +57,11 @@ def identities(library: CDLL, count: int) -> tuple[Identity, ...]:
     """Call this after `inspect`. Its errors are dropped, so that they cannot change a verdict."""
     nvml, found = Session(library), []
     for index in range(count):
-        gpu, uuid, pci, address = c_void_p(), create_string_buffer(96), _PciInfo(), ""
+        gpu, uuid, pci, address = c_void_p(), create_string_buffer(96), create_string_buffer(_PCI_INFO.size), ""
         if nvml("nvmlDeviceGetHandleByIndex_v2", index, byref(gpu)):
             nvml("nvmlDeviceGetUUID", gpu, uuid, len(uuid))
-            if nvml("nvmlDeviceGetPciInfo_v3", gpu, byref(pci)):
-                address = f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}.0"
+            if nvml("nvmlDeviceGetPciInfo_v3", gpu, pci):
+                address = "{:04x}:{:02x}:{:02x}.0".format(*_PCI_INFO.unpack(pci.raw))
         found.append(Identity(uuid.value.decode(errors="replace"), address))
     return tuple(found)
 

@@ -1,7 +1,7 @@
 """Read each GPU's health from NVML, with calls that an unprivileged container may make. Run this in a child process."""
 
 import struct
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from ctypes import CDLL, c_void_p, create_string_buffer
 from typing import Any
 
@@ -19,15 +19,10 @@ def read(library: CDLL, uuids: Collection[str], record: Record) -> None:
     call fails when any GPU on the node is lost.
     """
     found: dict[str, Health] = {}
-
-    def store(health: Health) -> None:
-        found[health.uuid] = health
-        record(health=tuple(found.values()))
-
     listing, count = Session(library), count_gpus(library)
     for handle, uuid in handles(listing, count):
         if uuid in uuids:
-            gpu = _Gpu(Session(library), handle, Health(uuid), store)
+            gpu = _Gpu(Session(library), handle, uuid, found, record)
             for read_signal, _ in CHECKS:
                 read_signal(gpu)
     # A broken GPU may not even give its UUID. It is one of these only if NVML lists no others.
@@ -39,8 +34,8 @@ def read(library: CDLL, uuids: Collection[str], record: Record) -> None:
 class _Gpu:
     """Implements `health_checks.Gpu`."""
 
-    def __init__(self, nvml: Session, handle: c_void_p, health: Health, store: Callable[[Health], None]) -> None:
-        self._nvml, self._handle, self._health, self._store = nvml, handle, health, store
+    def __init__(self, nvml: Session, handle: c_void_p, uuid: str, found: dict[str, Health], record: Record) -> None:
+        self._nvml, self._handle, self._uuid, self._found, self._record = nvml, handle, uuid, found, record
 
     def ask(self, call: str, *layouts: str, inputs: tuple[int, ...] = ()) -> list[int]:
         outputs = [(layout, create_string_buffer(struct.calcsize(layout))) for layout in layouts]
@@ -54,5 +49,6 @@ class _Gpu:
         return value if answered and self._nvml.check(result) else 0
 
     def record(self, **fields: Any) -> None:
-        self._health = self._health._replace(errors=tuple(sorted(self._nvml.errors)), **fields)
-        self._store(self._health)
+        health = self._found.get(self._uuid, Health(self._uuid))
+        self._found[self._uuid] = health._replace(errors=tuple(sorted(self._nvml.errors)), **fields)
+        self._record(health=tuple(self._found.values()))

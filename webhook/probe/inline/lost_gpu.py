@@ -36,7 +36,9 @@ def _ask_in_child(device_directory: str) -> bool:
     child = os.fork()
     if child == 0:
         try:
-            _detach_from_output()
+            # The runtime waits for any process with the watch's output, and the kubelet counts a timeout as a failure.
+            for descriptor in 1, 2:
+                os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
             if _ask_nvml(device_directory):
                 os.write(writer, _LOST)
         finally:
@@ -50,13 +52,6 @@ def _ask_in_child(device_directory: str) -> bool:
         deadline = time.monotonic() + _REAP_SECONDS
         while not os.waitpid(child, os.WNOHANG)[0] and time.monotonic() < deadline:
             time.sleep(0.001)
-
-
-def _detach_from_output() -> None:
-    """The runtime waits for any process with the watch's output, and the kubelet counts a timeout as a failure."""
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    for descriptor in 1, 2:
-        os.dup2(nowhere, descriptor)
 
 
 def _ask_nvml(device_directory: str) -> bool:

@@ -60,7 +60,7 @@ def diagnose(evidence: Evidence, *, inline: bool = False) -> Cause:
         for problem in _problems(evidence)
     ]
     cause = _worst(problems) if problems else warnings.passed(evidence)
-    return warnings.added_to(cause, warnings.warnings(evidence, cause))
+    return warnings.with_warnings(cause, evidence, about=cause)
 
 
 def failing_ordinals(evidence: Evidence) -> list[int]:

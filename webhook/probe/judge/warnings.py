@@ -1,6 +1,6 @@
 """Details and warnings that go with a verdict but never change it. They are short, to fit the termination message."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from webhook.probe import causes, notes
@@ -50,8 +50,9 @@ def passed(evidence: Evidence) -> Cause:
     return causes.GPU_READY.seen(_inventory(evidence))._replace(fix=fix, notes=stated)
 
 
-def added_to(cause: Cause, remarks: Iterable[Remark]) -> Cause:
-    for text, note in remarks:
+def with_warnings(cause: Cause, evidence: Evidence, about: Cause) -> Cause:
+    """`cause`, with the warnings that go with the verdict `about`."""
+    for text, note in warnings(evidence, about):
         cause = cause._replace(message=f"{cause.message}; {text}", notes=cause.notes | ({note} - {""}))
     return cause
 
@@ -78,24 +79,19 @@ def warnings(evidence: Evidence, cause: Cause) -> Iterator[Remark]:
         yield Remark("/dev/nvidia-uvm is missing")
     if (is_pass or cause.code in NEED_UVM) and evidence.nvml and evidence.nvml.without_persistence:
         yield Remark("persistence mode is off" + (", so CUDA may fail to start on some runs" if is_pass else ""))
-    if is_pass and (missing := _missing_capabilities(evidence)):
+    if is_pass and (missing := [name for name in _stated_capabilities(evidence) if _lacks(evidence, name)]):
         yield Remark(f"{NO_LIBRARY} {', '.join(missing)}", notes.NO_LIBRARY)
 
 
-def _missing_capabilities(evidence: Evidence) -> list[str]:
-    """The capabilities that someone chose, and whose library is missing."""
-    if evidence.capabilities is None:
-        return []
-    absent = CAPABILITY_LIBRARIES.keys() - evidence.capabilities
-    return [name for name in _stated_capabilities(evidence) if name in absent]
+def _lacks(evidence: Evidence, capability: str) -> bool:
+    """Whether the capability's library is known to be missing."""
+    return evidence.capabilities is not None and capability in CAPABILITY_LIBRARIES.keys() - evidence.capabilities
 
 
 def _absent_by_default(evidence: Evidence) -> list[str]:
     """The missing capabilities that only our default asked for. Few workloads need them, so they are no warning."""
-    if evidence.capabilities is None:
-        return []
     unstated = set(wanted_capabilities(evidence)) - set(_stated_capabilities(evidence))
-    return [name for name in ("video", "graphics") if name in unstated and name not in evidence.capabilities]
+    return [name for name in ("video", "graphics") if name in unstated and _lacks(evidence, name)]
 
 
 def _hardware_warnings(evidence: Evidence) -> Iterator[str]:
