@@ -17,8 +17,7 @@ from webhook.faults.pod.gpus import gpu_containers
 from webhook.faults.pod.redaction import HIDDEN, redacted
 from webhook.faults.pod.reports import may_be_the_nodes
 from webhook.faults.pod.verdicts import is_pass_with_warning, verdicts_of
-from webhook.kube.objects import OwnerReference
-from webhook.kube.pod import containers_of, has_ended, labels_of
+from webhook.kube.pod import containers_of, controller_of, has_ended, labels_of
 from webhook.kube.pods import Pod, StoredPod
 from webhook.policy.cluster.facts import Facts
 from webhook.policy.config import Config
@@ -219,9 +218,7 @@ def _report_findings(report: termination.Report, may_blame_nodes: bool) -> Itera
 
 
 def _owner_name(pod: StoredPod) -> str:
-    references = pod["metadata"].get("ownerReferences") or ()
-    itself: OwnerReference = {"kind": "Pod", "name": pod["metadata"]["name"]}
-    owner = next((reference for reference in references if reference.get("controller")), itself)
+    owner = controller_of(pod) or {"kind": "Pod", "name": pod["metadata"]["name"]}
     suffix = f"-{labels_of(pod).get('pod-template-hash')}"
     if owner["kind"] == "ReplicaSet" and owner["name"].endswith(suffix):
         return printable(f"Deployment/{owner['name'].removesuffix(suffix)}", 320)

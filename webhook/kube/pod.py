@@ -3,12 +3,12 @@
 Anything optional may be absent or null, so it is read as `x.get(...) or empty`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Final, Literal
 
 from webhook.kube.containers import ContainerSpec, Named, Quantities, Variable
 from webhook.kube.dra import CLASS_RESOURCE
-from webhook.kube.objects import HasMetadata
+from webhook.kube.objects import HasMetadata, OwnerReference
 from webhook.kube.pods import PodSpec, StoredPod
 from webhook.kube.quantity import parse_quantity
 
@@ -36,6 +36,12 @@ def annotations_of(pod: HasMetadata) -> dict[str, str | None]:
 
 def labels_of(pod: HasMetadata) -> dict[str, str | None]:
     return (pod.get("metadata") or {}).get("labels") or {}
+
+
+def controller_of(stored: Mapping[str, Any]) -> OwnerReference:
+    """The controller of a stored pod or workload; empty if it has none."""
+    owners: list[OwnerReference] = stored["metadata"].get("ownerReferences") or []
+    return next((owner for owner in owners if owner.get("controller")), None) or {}
 
 
 def has_ended(pod: StoredPod) -> bool:

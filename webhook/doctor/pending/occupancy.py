@@ -5,8 +5,7 @@ from typing import Any, NamedTuple, cast
 
 from webhook.faults.node.trials import TRIAL_LABEL
 from webhook.kube.containers import ContainerSpec
-from webhook.kube.objects import OwnerReference
-from webhook.kube.pod import labels_of
+from webhook.kube.pod import controller_of, labels_of
 from webhook.kube.pods import PodSpec, StoredPod
 from webhook.kube.quantity import Amounts, amounts
 from webhook.text import some
@@ -37,13 +36,6 @@ def occupant_of(pod: StoredPod) -> Occupant:
     name, controller = f"{metadata['namespace']}/{metadata['name']}", controller_of(pod).get("uid", "")
     is_terminating, is_trial = "deletionTimestamp" in metadata, TRIAL_LABEL in labels_of(pod)
     return Occupant(name, spec.get("nodeName") or "", requests_of(spec), controller, is_terminating, is_trial)
-
-
-def controller_of(obj: Mapping[str, Any]) -> OwnerReference:
-    """Empty if it has none."""
-    owners: list[OwnerReference] = obj["metadata"].get("ownerReferences") or []
-    controllers = [owner for owner in owners if owner.get("controller")]
-    return controllers[0] if controllers else {}
 
 
 def requests_of(spec: PodSpec) -> Amounts:

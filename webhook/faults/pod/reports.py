@@ -10,8 +10,17 @@ from typing import NamedTuple
 from webhook.faults.pod.false_starts import FalseStarts, false_starts_of, workload_state
 from webhook.faults.pod.start_errors import admission_error, container_error, kubelet_refusal
 from webhook.faults.pod.verdicts import ending_of, statuses_of, verdicts_of
-from webhook.kube.objects import Event, OwnerReference
-from webhook.kube.pod import annotations_of, containers_of, has_ended, is_device, is_pinned, labels_of, limits_of
+from webhook.kube.objects import Event
+from webhook.kube.pod import (
+    annotations_of,
+    containers_of,
+    controller_of,
+    has_ended,
+    is_device,
+    is_pinned,
+    labels_of,
+    limits_of,
+)
 from webhook.kube.pods import StoredPod
 from webhook.kube.quantity import parse_quantity
 from webhook.kube.times import parse_time
@@ -54,8 +63,7 @@ def gpu_pod(pod: StoredPod, earlier: GpuPod | None = None) -> GpuPod | None:
     devices = tuple(dict.fromkeys(name for name, count in limits if is_device(name) and parse_quantity(count)))
     if not (devices and (node := spec.get("nodeName"))):
         return None
-    owners = metadata.get("ownerReferences") or ()
-    controller: OwnerReference = next((owner for owner in owners if owner.get("controller")), None) or {}
+    controller = controller_of(pod)
     found = GpuPod(
         *(metadata["uid"], metadata["namespace"], metadata["name"], node),
         devices=devices[:_MOST_DEVICES],
