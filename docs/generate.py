@@ -8,7 +8,7 @@ from webhook.faults.catalog.start_errors import START_CAUSES
 from webhook.policy.engine import CODES
 from webhook.probe.causes import CAUSES
 from webhook.probe.main import EXIT_CODES
-from webhook.report.codes import CHECKS
+from webhook.report.codes import all_checks
 
 PAGE = Path(__file__).parent / "reference" / "codes.md"
 
@@ -36,7 +36,9 @@ def page() -> str:
             for c in CAUSES.values()
         ),
     )
-    checks = table(["code", "severity", "says", "fix"], ([c.code, c.severity, c.text, c.fix] for c in CHECKS.values()))
+    checks = table(
+        ["code", "severity", "says", "fix"], ([c.code, c.severity, c.text, c.fix] for c in all_checks().values())
+    )
     errors = table(
         ["code", "owner", "report", "cause", "fix"],
         ([c.code, c.owner, "yes" if c.is_fault else "no", c.message, c.fix] for c in START_CAUSES.values()),

@@ -50,7 +50,7 @@ def _rule_of(code: str) -> "Rule":
     from webhook.policy.options import IGNORE
     from webhook.probe.causes import CAUSES
     from webhook.report.as_sarif import Rule
-    from webhook.report.codes import CHECKS
+    from webhook.report.codes import all_checks
 
     def fix(text: str) -> str:
         return f"Fix: {text}. " if text else ""
@@ -61,4 +61,4 @@ def _rule_of(code: str) -> "Rule":
     if rule := CODES.get(code):
         change = f"The webhook would {rule.change}. " if rule.change else ""
         return Rule(rule.severity, rule.text, change + fix(rule.fix) + to_hide)
-    return Rule(CHECKS[code].severity, CHECKS[code].text, fix(CHECKS[code].fix) + to_hide)
+    return Rule(all_checks()[code].severity, all_checks()[code].text, fix(all_checks()[code].fix) + to_hide)

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from webhook.doctor.cluster.probe_image import recent_stranding
+from webhook.doctor.kubelets import Kubelets
 from webhook.doctor.node.trials import advice
 from webhook.doctor.pod import inline_probe
 from webhook.doctor.pod.placement import unprobed_containers
-from webhook.doctor.probe_logs import LogHeads, ProbeLog, probe_logs_of, read_logs
+from webhook.doctor.probe_logs import ProbeLog, probe_logs_of, read_logs
 from webhook.doctor.reader import SKIPPED
 from webhook.doctor.submitted import as_submitted
 from webhook.faults.pod.gpus import gpu_containers
@@ -139,9 +140,9 @@ class Audit:
             if owner.would_change == 1:
                 owner.findings.update(self._check_other_policies(pod, decision.pod, namespace))
 
-    def read_logs(self, read: Callable[[Sequence[ProbeLog]], LogHeads]) -> list[Finding]:
+    def read_logs(self, kubelets: Kubelets) -> list[Finding]:
         """Once all pods are added: add what their logs say to their owners. Returns a finding that counts the logs."""
-        texts, notes = read_logs(self._logs, read)
+        texts, notes = read_logs(self._logs, kubelets)
         by_pod: defaultdict[tuple[tuple[str, str], str], set[Finding]] = defaultdict(set)
         for log, key in self._logs.items():
             if log in texts:

@@ -5,17 +5,16 @@ While a container runs, a warning of its inline probe is only in its log. Under 
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from http import HTTPStatus
 from typing import NamedTuple
 
-from webhook.doctor.pod.inline_probe import LOG_BYTES, has_outlasted_probe, logs_to_read, started_at
+from webhook.doctor.kubelets import Kubelets, why_unread
+from webhook.doctor.pod.inline_probe import has_outlasted_probe, logs_to_read, started_at
 from webhook.faults.pod.verdicts import only_warns, statuses_of
-from webhook.kube.client.api import Api, ClusterError
-from webhook.kube.client.discovery import PODS
-from webhook.kube.client.pod_log import why_unread
+from webhook.kube.client.api import ClusterError
 from webhook.kube.pod import containers_of
 from webhook.kube.pods import StoredPod
 from webhook.kube.times import parse_time
@@ -50,11 +49,6 @@ class ProbeLog(NamedTuple):
     has_outlasted_probe: bool
 
 
-class LogHeads(NamedTuple):
-    texts: Mapping[ProbeLog, str]
-    error: str  # why the first of the others could not be read
-
-
 def probe_logs_of(pod: StoredPod, now: datetime) -> Iterator[ProbeLog]:
     specs = {container["name"]: container for container in containers_of(pod["spec"])}
     statuses = {status["name"]: status for status in statuses_of(pod)}
@@ -65,13 +59,11 @@ def probe_logs_of(pod: StoredPod, now: datetime) -> Iterator[ProbeLog]:
         yield ProbeLog(metadata["namespace"], metadata["name"], name, node, started, *traits)
 
 
-def read_logs(
-    logs: Iterable[ProbeLog], read: Callable[[Sequence[ProbeLog]], LogHeads]
-) -> tuple[Mapping[ProbeLog, str], list[Finding]]:
+def read_logs(logs: Iterable[ProbeLog], kubelets: Kubelets) -> tuple[Mapping[ProbeLog, str], list[Finding]]:
     """The logs that could be read, and a finding that counts them."""
     if not (ordered := _most_telling_first(logs)):
         return {}, []
-    texts, error = read(ordered[:MOST_LOGS])
+    texts, error = _log_heads(kubelets, ordered[:MOST_LOGS])
     containers = counted(len(ordered), "GPU container")
     if len(texts) == len(ordered):
         return texts, [_ALL_READ.found(containers=containers)]
@@ -89,8 +81,8 @@ def _most_telling_first(logs: Iterable[ProbeLog]) -> list[ProbeLog]:
     return sorted(turns, key=lambda log: (not log.only_warns, turns[log]))
 
 
-def log_heads(api: Api, logs: Sequence[ProbeLog]) -> LogHeads:
-    """A namespace that refuses, or a node that does not answer, is not asked again."""
+def _log_heads(kubelets: Kubelets, logs: Sequence[ProbeLog]) -> tuple[dict[ProbeLog, str], str]:
+    """With the first error. A namespace that refuses, or a node that does not answer, is not asked again."""
     texts: dict[ProbeLog, str] = {}
     errors: list[str] = []
     refusing, silent = set[str](), set[str]()
@@ -100,9 +92,8 @@ def log_heads(api: Api, logs: Sequence[ProbeLog]) -> LogHeads:
         if time.monotonic() > deadline:
             errors.append(f"reading stopped after {_SECONDS_FOR_ALL} s")
         elif log.namespace not in refusing and log.node not in silent:
-            params = {"container": log.container, "limitBytes": str(LOG_BYTES)}
             try:
-                texts[log] = api.text(f"{PODS.path(log.namespace, log.pod)}/log", params, LOG_BYTES)
+                texts[log] = kubelets.log_head(log[:3])
             except ClusterError as error:
                 errors.append(why_unread(error))
                 if error.status == HTTPStatus.FORBIDDEN:
@@ -112,4 +103,4 @@ def log_heads(api: Api, logs: Sequence[ProbeLog]) -> LogHeads:
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         list(pool.map(read, logs))
-    return LogHeads(texts, errors[0] if errors else "")
+    return texts, errors[0] if errors else ""

@@ -3,18 +3,15 @@
 A request that those rights do not cover raises RefusedError. A check that can do without it uses `if_allowed`.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from http import HTTPStatus
 from typing import Any, TypeVar, cast
 
-from webhook.doctor.probe_logs import LogHeads, ProbeLog, log_heads
+from webhook.doctor.kubelets import Kubelets
 from webhook.faults.node.trials import TRIALS_ONLY
-from webhook.kube.client import pod_log
 from webhook.kube.client.api import Api, ClusterError, CredentialsError, Params
 from webhook.kube.client.discovery import PODS, REGISTRATIONS
-from webhook.kube.client.execute import Outcome, execute
 from webhook.kube.client.lookup import resolve
 from webhook.kube.client.owners import pods_and_owners
 from webhook.kube.client.version import minor_version
@@ -31,7 +28,6 @@ from webhook.report.finding import Finding
 T = TypeVar("T")
 
 SKIPPED = check("check-skipped", "skipped", "did not check {what}: {cause}")
-_LOG_LINES, _LOG_BYTES = 200, 64 * 1024
 
 
 class RefusedError(Exception):
@@ -61,6 +57,7 @@ class Reader:
     def __init__(self, api: Api, namespace: str | None = None) -> None:
         self.namespace = namespace
         self.was_allowed = False  # whether the caller's rights covered any request at all
+        self.kubelets = Kubelets(api)
         self._api = api
         self._scope = f"/namespaces/{namespace}" if namespace else ""
 
@@ -155,27 +152,6 @@ class Reader:
             raise
         except ClusterError as error:  # an admission controller can refuse with any HTTP status
             raise RefusedError(error) from error
-
-    # These go through a kubelet, which may fail in any way. They raise ClusterError.
-
-    def log_head(self, pod: StoredPod, container: str, limit: int) -> str:
-        return pod_log.log_head(self._api, pod, container, limit)
-
-    def log_heads(self, logs: Sequence[ProbeLog]) -> LogHeads:
-        return log_heads(self._api, logs)
-
-    def log_start(self, pod: StoredPod, container: str) -> datetime | None:
-        return pod_log.log_start(self._api, pod, container)
-
-    def log_tail(self, pod: StoredPod, container: str, *, previous: bool) -> str:
-        return pod_log.log_tail(self._api, pod, container, previous=previous)
-
-    def last_lines(self, namespace: str, pod: str, container: str) -> str:
-        params = {"container": container, "tailLines": str(_LOG_LINES), "limitBytes": str(_LOG_BYTES)}
-        return self._api.text(f"{PODS.path(namespace, pod)}/log", params, _LOG_BYTES)
-
-    def execute(self, pod: StoredPod, container: str, command: tuple[str, ...]) -> Outcome:
-        return execute(self._api, pod, container, command)
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from webhook.policy.engine import CODES
 from webhook.policy.options import IGNORE, INVALID
-from webhook.report.codes import CHECKS
+from webhook.report.codes import all_checks
 from webhook.report.finding import Finding, Severity, reaches
 from webhook.text import did_you_mean, printable
 from webhook.workloads import Document
@@ -122,9 +122,9 @@ def _words(text: str) -> list[str]:
 
 
 def _is_code(word: str) -> bool:
-    return word in CODES or word in CHECKS  # in this order, since CHECKS imports all of doctor
+    return word in CODES or word in all_checks()  # in this order, since all_checks() imports all of doctor
 
 
 @cache
 def _hint(word: str) -> str:
-    return did_you_mean(word, [*CODES, *CHECKS])
+    return did_you_mean(word, [*CODES, *all_checks()])

@@ -2,27 +2,14 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
-from webhook.report.finding import Finding, Severity
-
-
-class FileRow(NamedTuple):
-    """The fields that `check` prints for a finding, in order."""
-
-    file: str
-    line: int
-    object: str
-    code: str
-    severity: Severity
-    message: str
-    denied: bool
-    fix: str = ""
+from webhook.report.finding import Finding
 
 
 def file_row(finding: Finding) -> dict[str, object]:
     """A finding about a manifest."""
-    row = {name: getattr(finding, name) for name in FileRow._fields}
+    names = "file", "line", "object", "code", "severity", "message", "denied", "fix"
+    row = {name: getattr(finding, name) for name in names}
     return row | {"rendered": True} if finding.rendered else row
 
 

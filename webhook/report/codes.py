@@ -1,6 +1,5 @@
 """The registry of everything that `doctor` and `audit` can report: a stable code, a severity, a cause and a fix."""
 
-from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import import_module
 from typing import NamedTuple
@@ -32,26 +31,11 @@ def check(code: str, severity: Severity, text: str, fix: str = "") -> Check:
 
 
 @cache
-def _all_checks() -> dict[str, Check]:
+def all_checks() -> dict[str, Check]:
+    """Every check by its code. The modules that define them are imported only now, so that `check` starts fast."""
     from pkgutil import walk_packages
 
     for package in ("webhook.doctor", "webhook.lint"):
         for module in walk_packages(import_module(package).__path__, f"{package}."):
             import_module(module.name)
     return _DEFINED
-
-
-class _Registry(Mapping[str, Check]):
-    """Every check by its code. The modules that define them are imported on first use, so `check` starts fast."""
-
-    def __getitem__(self, code: str) -> Check:
-        return _all_checks()[code]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(_all_checks())
-
-    def __len__(self) -> int:
-        return len(_all_checks())
-
-
-CHECKS: Mapping[str, Check] = _Registry()

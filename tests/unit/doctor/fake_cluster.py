@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 
 from webhook.doctor.cluster.run import examine_cluster
 from webhook.doctor.context import Cluster
-from webhook.doctor.probe_logs import LogHeads
 from webhook.doctor.reader import Reader, RefusedError
 from webhook.faults.node.trials import SWEEP_ANNOTATION
 from webhook.faults.pod.events import LOST_REASON, probe_annotations
 from webhook.healing.trial_pod import trial_pod
+from webhook.kube.client.api import ClusterError
 from webhook.kube.client.execute import Outcome
 from webhook.pki.certificates import new_authority
 from webhook.policy.cluster.facts import RuntimeClass
@@ -90,7 +90,7 @@ class FakeCluster(Reader):
 
     def __init__(self, scope=None, tenant=False, **answers):
         super().__init__(None, scope)
-        self.calls, self._is_tenant = Counter(), tenant
+        self.kubelets, self.calls, self._is_tenant = self, Counter(), tenant
         self._answers = {
             "nodes": [node()],
             "namespaces": [namespace({"gpu-admission/mode": "enforce"})],
@@ -162,22 +162,17 @@ class FakeCluster(Reader):
     def warnings_of(self, *_):
         return self._give("warningsof", ())
 
-    def log_heads(self, logs):
+    def log_head(self, container):
         log = self._answers.get("log", "")
-        if isinstance(log, Exception):
-            return LogHeads({}, str(log))
-        return LogHeads({it: log.get(it.pod, "") if isinstance(log, dict) else log for it in logs}, "")
+        if isinstance(log, RefusedError):
+            raise ClusterError(str(log), 403)
+        return log.get(container[1], "") if isinstance(log, dict) else self._give("log", "")
 
-    def log_head(self, *_, **__):
-        return self._give("log", "")
-
-    log_tail = log_head
+    def log_tail(self, container, **_):
+        return self._give("logtail") or self.log_head(container)
 
     def log_start(self, *_):
         return self._give("firstline")
-
-    def last_lines(self, *_):
-        return self._give("logtail", "")
 
     def execute(self, *_):
         return self._give("executed") or Outcome(0, "")

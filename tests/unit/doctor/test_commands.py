@@ -11,7 +11,7 @@ from tests.unit.doctor.test_every_code import CASES, PASSED, exited, probed, wor
 from webhook.doctor.pod.workload import about, family_of, pods_of_succeeded_jobs, status_findings, summarise
 from webhook.faults.pod.start_errors import FIXES
 from webhook.probe.causes import CAUSES
-from webhook.report.codes import CHECKS
+from webhook.report.codes import all_checks
 
 COMMAND = re.compile(r"kubectl [^`;,]+|(?<=`)gpu-admission [^`]+")
 POD_CASES = {code: run for code, (run, *_) in CASES.items() if run.__qualname__.startswith("workload.")}
@@ -35,7 +35,7 @@ def test_the_commands_of_each_finding(code):
 
 
 def test_the_commands_of_every_table():
-    template = CHECKS["pod-ended"].found(reason="")
+    template = all_checks()["pod-ended"].found(reason="")
     for fix in *FIXES.values(), *(cause.fix for cause in CAUSES.values()):
         (finding,) = summarise([about(probed(), template.with_fix(fix))])
         assert_runs_as_printed(finding.fix)
@@ -88,7 +88,7 @@ def condition(kind, at=EARLY):
 def test_a_failed_pod_is_only_a_warning_once_its_job_has_succeeded(owners, severity):
     failed = probed(PASSED, exited(3), phase="Failed")
     failed["metadata"]["ownerReferences"] = [{"uid": owners[-1]["kind"]}]
-    from_the_log = about(failed, CHECKS["pod-ended"].found(reason="anything"))
+    from_the_log = about(failed, all_checks()["pod-ended"].found(reason="anything"))
     family = family_of(owners[0], [*owners[1:], failed])
     findings = summarise([from_the_log, *status_findings(family, [])], pods_of_succeeded_jobs(family))
     assert {finding.severity for finding in findings} == {"ok", severity}

@@ -8,6 +8,7 @@ import pytest
 from tests.support.pods import container, pod
 from tests.unit.doctor.crash_samples import SAMPLES
 from tests.unit.doctor.fake_cluster import node, patched, stored
+from webhook.doctor.kubelets import TAIL_BYTES, Kubelets
 from webhook.doctor.pod.crashes import crash_findings, crashes_of
 from webhook.doctor.pod.gpu_access import reachability
 from webhook.doctor.pod.status import verdict_finding
@@ -15,7 +16,6 @@ from webhook.doctor.pod.tailored_fixes import fitted_verdict
 from webhook.faults.catalog.crashes import CRASH_CAUSES
 from webhook.faults.pod.crash_log import clue_in
 from webhook.kube.client.execute import Outcome
-from webhook.kube.client.pod_log import TAIL_BYTES, log_tail
 from webhook.probe import causes, termination
 from webhook.probe.judge import warnings as remarks
 
@@ -164,7 +164,7 @@ def test_a_container_that_runs_again_gets_at_most_a_warning():
 def test_long_lines_do_not_push_the_end_out_of_the_tail():
     lines = ["#" * 1000] * 3000 + ["the end"]
     api = SimpleNamespace(text=lambda _, params, limit: "\n".join(lines[-int(params["tailLines"]) :])[:limit])
-    tail = log_tail(api, crashed(), "app", previous=True)
+    tail = Kubelets(api).log_tail(("ml", "pod", "app"), previous=True)
     assert tail.endswith("the end")
     assert len(tail) < TAIL_BYTES
 

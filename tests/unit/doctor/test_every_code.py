@@ -36,7 +36,7 @@ from webhook.kube.client.execute import Outcome
 from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config
 from webhook.probe import causes, termination
-from webhook.report.codes import CHECKS
+from webhook.report.codes import all_checks
 
 
 def cluster(config=None, secrets=(), **answers):
@@ -51,7 +51,7 @@ def audit(subject, config=None, rejects=lambda _: None, log=""):
     def run():
         tally = Audit(Config.model_validate(config or {}), NO_CLUSTER, lambda sent, _: rejects(sent), NOW, None)
         tally.add(subject)
-        about_logs = tally.read_logs(FakeCluster(log=log).log_heads)
+        about_logs = tally.read_logs(FakeCluster(log=log))
         return about_logs + [finding for owner in tally.owners for finding in owner.reported()]
 
     return run
@@ -339,12 +339,12 @@ CASES = {
 # fmt: on
 
 
-@pytest.mark.parametrize("code", sorted({*CHECKS, *CASES}))
+@pytest.mark.parametrize("code", sorted({*all_checks(), *CASES}))
 def test_each_code_is_reported_for_its_cause(code):
     assert code in CASES, "add a case that produces this code"
     run, severity, words = CASES[code]
     (finding,) = (finding for finding in run() if finding.code == code)
-    assert finding.severity == CHECKS[code].severity == severity
+    assert finding.severity == all_checks()[code].severity == severity
     assert words in finding.message
 
 

@@ -90,7 +90,7 @@ def test_the_limit_goes_to_logs_that_can_hide_a_failure_and_is_shared_between_no
     pods = [inline(name="strict"), *(inline(name=name, on_failure="warn") for name in "abc")]
     pods.append(inline(name="far", on_failure="warn", node="gpu-2"))
     logs = [log for each in pods for log in probe_logs.probe_logs_of(each, NOW)]
-    texts, (note,) = probe_logs.read_logs(logs, FakeCluster().log_heads)
+    texts, (note,) = probe_logs.read_logs(logs, FakeCluster())
     assert [log.pod for log in texts] == ["a", "far"]
     assert (note.code, "2 of 5 GPU containers" in note.message) == ("gpu-logs-partly-read", True)
 

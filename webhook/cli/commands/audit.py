@@ -40,7 +40,7 @@ def run(
             audit.add(pod)
         if namespace and not (everywhere or audit.pods) and _is_absent(reader, namespace):
             refuse(f'there is no namespace "{namespace}"')
-        about_logs = audit.read_logs(reader.log_heads)
+        about_logs = audit.read_logs(reader.kubelets)
         # With -A, only namespaces with a probed pod need the Secrets. A namespace asked for by name always does.
         examined = audit.probed_namespaces if everywhere else [namespace or api.namespace]
         secrets = [found for found in pull_secret_findings(cluster, examined) if found.severity != "ok"]

@@ -75,7 +75,7 @@ class Operand:
         """The end of its log or, if the container has never run, its Events: only those show a sandbox's failure."""
         if pod.has_log:
             with suppress(ClusterError):  # the node may not answer
-                return self._reader.last_lines(self.namespace, pod.name, pod.container)
+                return self._reader.kubelets.log_tail((self.namespace, pod.name, pod.container))
             return ""
         with suppress(RefusedError):
             return "\n".join(map(reason_of, self._reader.warnings_of(self.namespace, pod.name)))

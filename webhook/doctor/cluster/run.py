@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator
 
-from webhook.doctor.cluster.certificate import check_certificate
 from webhook.doctor.cluster.driver_upgrades import check_driver_upgrades
 from webhook.doctor.cluster.gpu_supply import check_supply
-from webhook.doctor.cluster.installation import check_registration
 from webhook.doctor.cluster.namespaces import check_namespaces
 from webhook.doctor.cluster.probe_image import check_pull_secrets, check_stranded
+from webhook.doctor.cluster.registration import check_registration
 from webhook.doctor.cluster.slipped_pods import check_slipped
 from webhook.doctor.cluster.webhook_reachable import check_webhook
 from webhook.doctor.context import Cluster
@@ -20,7 +19,6 @@ from webhook.report.finding import Finding
 CHECKS: dict[Callable[[Cluster], Iterator[Finding]], str] = {
     check_supply: "the nodes and their GPUs",
     check_registration: "the webhook, its certificate, its namespaces or their pull Secrets",
-    check_certificate: "the certificate",
     check_webhook: "the webhook's replicas",
     check_namespaces: "namespace labels, pull Secrets, or for pods that slipped past",
     check_slipped: "for pods that slipped past",

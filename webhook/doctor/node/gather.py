@@ -89,7 +89,7 @@ def examine_nodes(cluster: Cluster) -> Examined:
                 in_pods.add(pod)
     except RefusedError as refusal:
         has_reports, skipped = False, [SKIPPED.found(what="the probes of pods", cause=refusal)]
-    texts, about_logs = read_logs(in_pods.logs, reader.log_heads)
+    texts, about_logs = read_logs(in_pods.logs, reader.kubelets)
     in_events, about_events = _runs_in_events(cluster, in_pods.hosts)
     runs = [*in_pods.runs, *_runs_in_logs(in_pods.logs, texts), *in_events]
     reports, unhealthy = node_states(runs, now), in_pods.unhealthy

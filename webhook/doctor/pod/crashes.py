@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from webhook.doctor.kubelets import named, why_unread
 from webhook.doctor.node.trials import UNCONFIRMED, suspecting
 from webhook.doctor.pod.subject import Subject, ask_each
 from webhook.doctor.pod.tailored_fixes import ContainerContext, tailored_fix
@@ -15,7 +16,6 @@ from webhook.faults.pod.redaction import redacted
 from webhook.faults.pod.start_errors import admission_error
 from webhook.faults.pod.verdicts import ending_of, is_inline, statuses_of, verdicts_of
 from webhook.kube.client.api import ClusterError
-from webhook.kube.client.pod_log import why_unread
 from webhook.kube.containers import ContainerSpec
 from webhook.kube.pod import Json, containers_of
 from webhook.kube.pods import StoredPod, Terminated
@@ -82,7 +82,7 @@ def check_crashes(subject: Subject) -> Iterator[Finding]:
     def ask(crash: Crash) -> Iterator[Finding]:
         log, unread = "", []
         try:
-            log = subject.reader.log_tail(crash.pod, crash.name, previous=crash.is_previous)
+            log = subject.reader.kubelets.log_tail(named(crash.pod, crash.name), previous=crash.is_previous)
         except ClusterError as error:
             if not crash.is_running:  # the log of an old run is often gone, and the container works now
                 unread = [UNREAD.found(container=crash.name, reason=why_unread(error))]

@@ -104,7 +104,9 @@ def check_gpu_access(subject: Subject) -> Iterator[Finding]:
     def ask(target: tuple[StoredPod, ContainerSpec]) -> Iterator[Finding]:
         pod, spec = target
         try:
-            finding = reachability(spec["name"], partial(subject.reader.execute, pod, spec["name"]), launcher_in(spec))
+            finding = reachability(
+                spec["name"], partial(subject.reader.kubelets.execute, pod, spec["name"]), launcher_in(spec)
+            )
         except ClusterError as error:
             check = NOT_ALLOWED if error.status == HTTPStatus.FORBIDDEN else NOT_RUN
             finding = check.found(container=spec["name"], reason=error)

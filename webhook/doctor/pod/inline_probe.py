@@ -20,7 +20,6 @@ from webhook.probe.inline.delivery import HOOK
 from webhook.report.codes import check
 from webhook.report.finding import Finding
 
-LOG_BYTES = termination.KUBELET_LIMIT  # `termination.parse` reads no more than this
 _LOADERS_COMPLAINT = f"/{HOOK}' cannot be loaded as audit interface"
 _LAUNCHERS_COMPLAINT = "gpu-admission probe: the GPU was not checked"
 _CANNOT_RUN = "gpu-admission: cannot run the container's command "

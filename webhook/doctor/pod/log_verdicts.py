@@ -5,8 +5,8 @@ from datetime import datetime
 from functools import partial
 from http import HTTPStatus
 
+from webhook.doctor.kubelets import Kubelets, named, why_unread
 from webhook.doctor.pod.inline_probe import (
-    LOG_BYTES,
     LOG_UNREAD,
     LOGS_LIMITED,
     Questions,
@@ -18,13 +18,11 @@ from webhook.doctor.pod.start_errors import start_finding
 from webhook.doctor.pod.status import verdict_finding
 from webhook.doctor.pod.subject import Subject, ask_each
 from webhook.doctor.pod.workload import about
-from webhook.doctor.reader import Reader
 from webhook.faults.pod.gpus import gpu_containers
 from webhook.faults.pod.start_errors import explain
 from webhook.faults.pod.verdicts import ending_of, redacted_report, statuses_of
 from webhook.kube.client.api import ClusterError
 from webhook.kube.client.execute import Outcome
-from webhook.kube.client.pod_log import why_unread
 from webhook.kube.pod import containers_of
 from webhook.kube.pods import StoredPod
 from webhook.policy.rules.probe.delivery import launcher_in
@@ -36,10 +34,10 @@ _CANNOT_RUN = (126, 127)  # the launcher's exit codes, as a shell's, for a comma
 
 def check_logs(subject: Subject) -> Iterator[Finding]:
     def ask(target: tuple[StoredPod, str]) -> Iterator[Finding]:
-        (pod, container), reader = target, subject.reader
-        questions = Questions(partial(reader.log_start, *target), partial(_hook_status, reader, *target))
+        (pod, container), kubelets = target, subject.reader.kubelets
+        questions = Questions(partial(kubelets.log_start, named(*target)), partial(_hook_status, kubelets, *target))
         try:
-            finding = log_finding(pod, container, reader.log_head(pod, container, LOG_BYTES), subject.now, questions)
+            finding = log_finding(pod, container, kubelets.log_head(named(*target)), subject.now, questions)
         except ClusterError as error:
             finding = LOG_UNREAD.found(container=container, reason=why_unread(error))
         yield about(pod, finding)
@@ -59,10 +57,10 @@ def log_finding(pod: StoredPod, container: str, log: str, now: datetime, ask: Qu
     return without_verdict(spec, status, log, now, ask)
 
 
-def _hook_status(reader: Reader, pod: StoredPod, container: str) -> Outcome:
+def _hook_status(kubelets: Kubelets, pod: StoredPod, container: str) -> Outcome:
     if not (launcher := next(launcher_in(spec) for spec in containers_of(pod["spec"]) if spec["name"] == container)):
         return Outcome(None, "it does not mount the probe's files")
     try:
-        return reader.execute(pod, container, (launcher, "--hook-status"))
+        return kubelets.execute(pod, container, (launcher, "--hook-status"))
     except ClusterError as error:
         return Outcome(None, "you may not exec into the pod" if error.status == HTTPStatus.FORBIDDEN else str(error))

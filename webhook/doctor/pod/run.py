@@ -6,11 +6,11 @@ from contextlib import suppress
 from datetime import datetime
 from http import HTTPStatus
 
+from webhook.doctor.kubelets import named
 from webhook.doctor.pod import workload
 from webhook.doctor.pod.crashes import check_crashes
 from webhook.doctor.pod.gpu_access import check_gpu_access
 from webhook.doctor.pod.hidden_mps import check_hidden_mps
-from webhook.doctor.pod.inline_probe import LOG_BYTES
 from webhook.doctor.pod.log_verdicts import check_logs
 from webhook.doctor.pod.node_context import with_node_health
 from webhook.doctor.pod.placement import check_pod_placements
@@ -69,7 +69,7 @@ def _with_startup_logs(reader: Reader, family: list[workload.Member]) -> list[wo
 
     def read(pod: StoredPod, container: str) -> StoredPod:
         with suppress(ClusterError):  # the finding then says to read the log
-            return with_log(pod, container, reader.log_head(pod, container, LOG_BYTES))
+            return with_log(pod, container, reader.kubelets.log_head(named(pod, container)))
         return pod
 
     unexplained = [

@@ -14,7 +14,7 @@ from webhook.kube.pods import PodSpec, StoredPod
 from webhook.probe.termination import Report
 from webhook.report.codes import check
 from webhook.report.finding import Finding
-from webhook.text import printable
+from webhook.text import printable, some
 
 CANNOT_CREATE = check(
     "workload-cannot-create-pods",
@@ -32,7 +32,6 @@ UNREAD = check("workload-partly-read", "skipped", "could not list {what}, so a c
 
 Member = Mapping[str, Any]  # a workload or something that it owns, of any kind
 
-NAMES_SHOWN = 3
 _SUCCESSES = ("Complete", "Completed", "Succeeded")  # the conditions of a Job, a JobSet and Kubeflow's jobs
 # Ids, counts and durations, which differ between pods that have the same cause.
 _WORD_WITH_DIGIT = re.compile(r"(?<!\S)\S*\d\S*")
@@ -168,7 +167,7 @@ def _only(names: Sequence[str]) -> str | None:
 
 def _names(noun: str, names: Iterable[str]) -> str:
     distinct = sorted(set(names) - {""})
-    shown = ", ".join(map(printable, distinct[:NAMES_SHOWN])) + (", ..." if len(distinct) > NAMES_SHOWN else "")
+    shown = some(list(map(printable, distinct)))
     return f"{len(distinct)} {noun}s ({shown})" if len(distinct) > 1 else shown and f"{noun} {shown}"
 
 

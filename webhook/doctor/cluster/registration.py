@@ -1,4 +1,4 @@
-"""Whether the CA bundle in the webhook's registration is one that the API server can use."""
+"""Whether the webhook has its registration, the MutatingWebhookConfiguration, with a CA that the API server can use."""
 
 from base64 import b64decode
 from collections.abc import Iterator
@@ -13,15 +13,25 @@ from webhook.report.finding import Finding
 
 EXPIRY_NOTICE = timedelta(days=7)  # automatic renewal, if it works, happens long before this
 
+REGISTERED = check("webhook-registered", "ok", "webhook registration: present")
+UNREGISTERED = check(
+    "webhook-not-registered",
+    "error",
+    'webhook registration: there is no MutatingWebhookConfiguration "gpu-admission", so no pod is patched or probed',
+    "install the chart, or `kubectl apply -k manifests`",
+)
 TRUSTED = check("certificate-valid", "ok", "certificate: the registration's CA is valid until {until}")
 _RENEW = "read the webhook's log; with cert-manager, describe its Certificate; with your own, renew tls.caBundle"
 UNTRUSTED = check("certificate-unusable", "error", "certificate: the registration's caBundle {problem}", _RENEW)
 EXPIRING = check("certificate-expiring", "warning", "certificate: the registration's CA expires on {until}", _RENEW)
 
 
-def check_certificate(cluster: Cluster) -> Iterator[Finding]:
-    if cluster.registration.get("webhooks"):
-        yield certificate_finding(cluster.registration, cluster.now)
+def check_registration(cluster: Cluster) -> Iterator[Finding]:
+    registration = cluster.registration or cluster.reader.registration() or {}  # asked again, to report a refusal
+    if registration.get("webhooks"):
+        yield from (REGISTERED.found(), certificate_finding(registration, cluster.now))
+    else:
+        yield UNREGISTERED.found()
 
 
 def certificate_finding(registration: Json, now: datetime) -> Finding:
