@@ -4,7 +4,8 @@ from tests.support.chart import registered
 from tests.support.control_plane import stored
 from tests.support.corpus import corpus_files
 from tests.support.pods import review
-from webhook.workloads import find_templates, read_documents
+from webhook.workloads.read.documents import read_documents
+from webhook.workloads.templates import find_templates
 
 
 def corpus_pods():

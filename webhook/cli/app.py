@@ -11,9 +11,6 @@ from webhook import __version__
 from webhook.cli.help.examples import PROGRAM, epilog
 from webhook.cli.streams import checked_output
 
-# Parsed manifests live until the end, so at Python's default the collector walks them over and over for nothing.
-_YOUNG_OBJECTS = 100_000
-
 app = typer.Typer(
     help="A GPU pod gets a working GPU, or fails fast and says why.",
     epilog=epilog(""),
@@ -28,6 +25,7 @@ ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="F", help="The cluster-wide config, or the chart's values file.")
 ]
 ServerConfig = Annotated[Path | None, typer.Option("--config", metavar="F", help="The cluster-wide config.")]
+Host = Annotated[str | None, typer.Option(metavar="H", help="Default: all in a cluster, else loopback.")]
 MetricsPort = Annotated[
     int, typer.Option(metavar="N", min=0, max=65535, help="HTTP, for health and the metrics that name nobody.")
 ]
@@ -67,7 +65,7 @@ def _options(
 def serve(
     config: ServerConfig = None,
     audit_only: Annotated[bool, typer.Option("--audit-only", help="A dry run everywhere.")] = False,
-    host: Annotated[str | None, typer.Option(metavar="H", help="Default: all in a cluster, else loopback.")] = None,
+    host: Host = None,
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="HTTPS, for the API server.")] = 8443,
     metrics_port: MetricsPort = 8080,
     secure_metrics_port: SecureMetricsPort = None,
@@ -115,7 +113,7 @@ def heal(
     namespace: Annotated[
         str | None, typer.Option("--namespace", "-n", metavar="NS", help="Where trial pods go. Default: its own.")
     ] = None,
-    host: Annotated[str | None, typer.Option(metavar="H", help="Default: all in a cluster, else loopback.")] = None,
+    host: Host = None,
     metrics_port: MetricsPort = 8080,
     secure_metrics_port: SecureMetricsPort = None,
 ) -> None:
@@ -256,7 +254,7 @@ def completion(
 
 def main() -> None:
     if sys.argv[1:2] in (["check"], ["mutate"]):
-        gc.set_threshold(_YOUNG_OBJECTS)
+        gc.disable()  # parsed manifests live until the end, so the collector would walk them again and again in vain
     with checked_output():
         if sys.argv[1:2] == ["__complete"]:
             _complete(sys.argv[2:], whole_words=True)

@@ -1,6 +1,5 @@
 """Print the findings of `check` and `check-image` for a CI service: as SARIF, or as GitHub's workflow commands."""
 
-import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
@@ -30,9 +29,8 @@ def print_for_ci(
 
         print(log(findings, errors, _rule_of, hidden=hidden))
     else:
-        encoding = sys.stdout.encoding or "utf-8"
         for line in commands(findings or (), errors, no_file=no_file):
-            print(line.encode(encoding, "backslashreplace").decode(encoding))
+            print(line)
 
 
 def refuse_in(output: str, file: str | None, problem: object) -> NoReturn:

@@ -1,9 +1,10 @@
 """Read the config file, and report each mistake with its line and how to fix it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_args, get_origin
+from typing import Any, NamedTuple, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -13,7 +14,8 @@ from webhook.kube.pointers import pointer_to
 from webhook.policy.config import OTHER_VENDORS, Config, Policy, Pool, PoolProbe, Probe
 from webhook.policy.engine import CODES
 from webhook.text import closest, did_you_mean, printable
-from webhook.workloads import Document, InputError, read_documents, read_file
+from webhook.workloads.read.documents import Document, Steps, read_documents
+from webhook.workloads.read.source import InputError, read_file
 
 # A screenful. More than that means that it is the wrong file, and each hint costs a fuzzy search.
 _MAX_PROBLEMS = 20
@@ -38,15 +40,13 @@ _FORMS = {
 }
 _NAME_FORM = "a Kubernetes name: lower-case letters, digits, '-' and '.'"
 
-_Path = tuple[str | int, ...]
-
 
 class ConfigError(Exception):
     """A config that cannot be used. The text has one printable line per problem."""
 
 
 class _Problem(NamedTuple):
-    path: _Path
+    path: Steps
     cause: str
 
 
@@ -97,7 +97,7 @@ def _hint_for_value(key: str) -> str:
     return 'it belongs under "config"' if key in _fields(Config) else did_you_mean(key, chart_values.KEYS)
 
 
-def _validate(document: Document, value: Any, root: _Path, problems: list[_Problem]) -> Config:
+def _validate(document: Document, value: Any, root: Steps, problems: list[_Problem]) -> Config:
     """`value` is the config, which stands at `root` in the document."""
     stated = _known_keys(value, Config, root, problems)
     problems += _bad_deny_codes(stated, root)
@@ -125,7 +125,7 @@ def _warn(message: str) -> None:
     logging.getLogger(__name__).warning(message)
 
 
-def _known_keys(value: Any, model: type[BaseModel] | None, path: _Path, problems: list[_Problem]) -> Any:
+def _known_keys(value: Any, model: type[BaseModel] | None, path: Steps, problems: list[_Problem]) -> Any:
     """`value` without null keys, which mean the default, and without unknown keys, which are added to `problems`."""
     if isinstance(value, list):
         return [_known_keys(item, model, (*path, index), problems) for index, item in enumerate(value)]
@@ -134,16 +134,14 @@ def _known_keys(value: Any, model: type[BaseModel] | None, path: _Path, problems
     fields, known = _fields(model), {}
     for key, child in value.items():
         if key not in fields:
-            hint = (
-                _hint_for_key(key, model, path) if len(problems) < _MAX_PROBLEMS else ""
-            )  # past the limit it is not shown
+            hint = _hint_for_key(key, model, path) if len(problems) < _MAX_PROBLEMS else ""  # else it is not shown
             problems.append(_Problem((*path, key), f"unknown key; {hint}"))
         elif child is not None:
             known[key] = _known_keys(child, _model_in(fields[key]), (*path, key), problems)
     return known
 
 
-def _hint_for_key(key: str, model: type[BaseModel], path: _Path) -> str:
+def _hint_for_key(key: str, model: type[BaseModel], path: Steps) -> str:
     """A key that is spelled right was most likely indented wrong."""
     if key in {Pool: _fields(Policy), PoolProbe: _fields(Probe)}.get(model, ()):
         return "a tenant picks its pool, so a pool cannot set it; set it for the cluster, or under overrides"
@@ -155,7 +153,7 @@ def _hint_for_key(key: str, model: type[BaseModel], path: _Path) -> str:
     return did_you_mean(key, _fields(model))
 
 
-def _bad_deny_codes(stated: Any, root: _Path) -> Iterator[_Problem]:
+def _bad_deny_codes(stated: Any, root: Steps) -> Iterator[_Problem]:
     policies = [(root, stated), *_items(stated, root, "overrides")]
     codes = [item for path, policy in policies for item in _items(policy, path, "deny")]
     deniable = [name for name, code in CODES.items() if code.deniable]
@@ -168,7 +166,7 @@ def _bad_deny_codes(stated: Any, root: _Path) -> Iterator[_Problem]:
             yield _Problem(path, f'unknown finding code "{printable(code, 60)}"; {did_you_mean(code, deniable)}')
 
 
-def _clashing_pools(pools: Sequence[Pool], root: _Path) -> Iterator[_Problem]:
+def _clashing_pools(pools: Sequence[Pool], root: Steps) -> Iterator[_Problem]:
     for index, pool in enumerate(pools):
         for earlier in pools[:index]:
             if earlier.name == pool.name:
@@ -178,14 +176,14 @@ def _clashing_pools(pools: Sequence[Pool], root: _Path) -> Iterator[_Problem]:
                 yield _Problem((*root, "pools", index, "nodeLabels"), cause)
 
 
-def _items(value: Any, path: _Path, key: str) -> list[tuple[_Path, Any]]:
+def _items(value: Any, path: Steps, key: str) -> list[tuple[Steps, Any]]:
     items = value.get(key) if isinstance(value, dict) else None
     return [((*path, key, i), item) for i, item in enumerate(items)] if isinstance(items, list) else []
 
 
-def _validation_problems(error: ValidationError, document: Document, root: _Path) -> list[_Problem]:
+def _validation_problems(error: ValidationError, document: Document, root: Steps) -> list[_Problem]:
     """One problem for each path. pydantic also reports each member of a union, and a list that bad items left empty."""
-    found: dict[_Path, ErrorDetails] = {}
+    found: dict[Steps, ErrorDetails] = {}
     for details in error.errors()[: 2 * _MAX_PROBLEMS]:
         path = _path_of(details["loc"])
         if path not in found or (found[path]["type"] in _EXPECTED and details["type"] != "model_type"):
@@ -194,7 +192,7 @@ def _validation_problems(error: ValidationError, document: Document, root: _Path
     return [_Problem(root + path, _cause(found[path], path, document, root)) for path in found if path not in parents]
 
 
-def _path_of(location: _Path) -> _Path:
+def _path_of(location: Steps) -> Steps:
     if "nodeLabels" in location:  # its keys are the user's, so they can have any form
         return location[: location.index("nodeLabels") + 2]
     return tuple(step for step in location if isinstance(step, int) or _is_key(step))
@@ -205,12 +203,12 @@ def _is_key(step: str) -> bool:
     return step.isidentifier() and step[0].islower()
 
 
-def _cause(details: ErrorDetails, path: _Path, document: Document, root: _Path) -> str:
+def _cause(details: ErrorDetails, path: Steps, document: Document, root: Steps) -> str:
     kind, value = details["type"], details["input"]
     written = document.entry_at(pointer_to(*root, *path)).node.value
     shown = _describe(value, written)
     if kind == "literal_error":
-        words = _choices_at(path)
+        words = re.findall(r"'(.*?)'", details["ctx"]["expected"])
         hint = f"; {did_you_mean(value, words)}" if isinstance(value, str) and closest(value, words) else ""
         return f"must be {' | '.join(words)}, not {shown}{hint}"
     if kind == "string_pattern_mismatch":
@@ -249,22 +247,10 @@ def _fields(model: type[BaseModel]) -> dict[str, Any]:
     return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
 
 
-def _nested_types(annotation: Any) -> Iterator[Any]:
-    yield annotation
-    for argument in get_args(annotation):
-        yield from _nested_types(argument)
-
-
 def _model_in(annotation: Any) -> type[BaseModel] | None:
-    return next((part for part in _nested_types(annotation) if isinstance(part, type(BaseModel))), None)
-
-
-def _choices_at(path: _Path) -> list[str]:
-    annotation: Any = Config
-    for step in path:
-        if isinstance(step, str) and (model := _model_in(annotation)):
-            annotation = _fields(model)[step]
-    return [word for part in _nested_types(annotation) if get_origin(part) is Literal for word in get_args(part)]
+    if isinstance(annotation, type(BaseModel)):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)
 
 
 def _report(name: str, problems: list[tuple[int, _Problem]]) -> str:

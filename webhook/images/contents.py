@@ -66,7 +66,7 @@ class Spool:
 class Content:
     """One file's bytes. It has a `spool` if a seek in the archive means decompressing it, and `pieces` if sparse."""
 
-    __slots__ = ("_archive", "_copied", "_copy", "_pieces", "_spool", "_start", "size")
+    __slots__ = ("_archive", "_copied", "_copy", "_pieces", "_start", "size", "spool")
 
     def __init__(
         self,
@@ -76,19 +76,15 @@ class Content:
         spool: Spool | None,
         pieces: Sequence[tuple[int, int]] | None = None,
     ) -> None:
-        self._archive, self._start, self.size, self._spool, self._pieces = archive, start, size, spool, pieces
+        self._archive, self._start, self.size, self.spool, self._pieces = archive, start, size, spool, pieces
         self._copy: ReadAt | None = None
         self._copied = 0
-
-    @property
-    def compressed(self) -> bool:
-        return self._spool is not None
 
     def read_ahead(self, size: int) -> None:
         """Copy the first bytes now, while the archive is at this place."""
         size = min(size, self.size)
-        if size and self._spool and self._spool.has_room_to_spare(size):
-            self._copy, self._copied = self._spool.copy(self._in_place, size), size
+        if size and self.spool and self.spool.has_room_to_spare(size):
+            self._copy, self._copied = self.spool.copy(self._in_place, size), size
 
     def open(self) -> io.BufferedReader:
         """For a reader that seeks."""
@@ -103,7 +99,7 @@ class Content:
         return (stored if self._pieces is None else with_holes(stored, self._pieces))(offset, size)
 
     def _read_at(self, offset: int, size: int) -> bytes:
-        if self._spool and offset + size > self._copied:
-            self._copy, self._copied = self._spool.copy(self._in_place, self.size), self.size
+        if self.spool and offset + size > self._copied:
+            self._copy, self._copied = self.spool.copy(self._in_place, self.size), self.size
             self._archive.seek(0)  # frees the decompressor's window, so that only one layer holds one at a time
         return (self._copy or self._in_place)(offset, size)

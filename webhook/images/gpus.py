@@ -57,7 +57,7 @@ class Gpu(NamedTuple):
 
     @property
     def architecture(self) -> str:
-        """Of the machines that usually have it, as images name it."""
+        """The CPU architecture of the machines that usually have this GPU, as images name it."""
         arm = (53, 62, 72, 87, 110, 121)
         return "arm64" if self.name.startswith(_BESIDE_AN_ARM_CPU) or self.capability in arm else "amd64"
 

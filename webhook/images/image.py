@@ -85,7 +85,9 @@ class _Reader:
         content = layout.content(layer.path) if isinstance(layout, Layers) else self._on_disk(layout.open(layer.path))
         if layer.size is not None and layer.size != content.size:
             raise ImageError(f"it is damaged (it has {content.size:,} bytes, and its manifest says {layer.size:,})")
-        algorithm = next((it for it in ALGORITHMS if (layer.digest or layer.diff_id).startswith(it)), ALGORITHMS[0])
+        algorithm = next(
+            (name for name in ALGORITHMS if (layer.digest or layer.diff_id).startswith(name)), ALGORITHMS[0]
+        )
         if (content, algorithm) not in self._listed:
             self._listed[content, algorithm] = self._list(content, title, algorithm)
         members, digests, doubt = self._listed[content, algorithm]
@@ -110,7 +112,7 @@ class _Reader:
         stored = self._with_progress(archive, title) if title else archive.stream()
         decompress = decompressor_for(stored.peek(16))
         stream = hashing(decompress(hashing(stored)) if decompress else stored)
-        spool = self._spool if archive.compressed or decompress else None
+        spool = self._spool if archive.spool or decompress else None
         members, doubt = [], None
         try:
             for header in headers(stream):

@@ -144,7 +144,9 @@ def _in_index(layout: Files) -> Iterator[_Listed]:
         document = _read(layout, path, _IndexOrManifest)
         waiting += [(child.path, name or child.name) for child in document.manifests[::-1] if _is_json(child)]
         if document.config and document.is_runnable and layout.is_file(document.config.path):
-            yield _Listed(name, document.config.path, [Layer(it.path, it.size, it.digest) for it in document.layers])
+            yield _Listed(
+                name, document.config.path, [Layer(blob.path, blob.size, blob.digest) for blob in document.layers]
+            )
 
 
 def _is_json(descriptor: _Descriptor) -> bool:

@@ -77,7 +77,7 @@ def as_file(read_at: ReadAt, size: int) -> io.BufferedReader:
 
 
 def decompressor_for(start: bytes) -> Callable[[BinaryIO], BinaryIO] | None:
-    """For a stream with these first bytes. In what it opens, a seek backward decompresses again from the start."""
+    """The opener for a stream with these first bytes. A seek backward in its result decompresses from the start."""
     found = next((opener for magic, opener in _DECOMPRESSORS.items() if start.startswith(magic)), None)
     return cast(Callable[[BinaryIO], BinaryIO] | None, found)
 
@@ -104,7 +104,7 @@ class Digested:
         return self._stream.seek(offset)
 
     def digest(self) -> str:
-        """Of the whole stream, as a manifest spells it."""
+        """The digest of the whole stream, as a manifest spells it."""
         self._stream.seek(self._hashed)
         while self.read(CHUNK):
             pass

@@ -7,7 +7,7 @@ from typing import Any
 from webhook.kube.dra import classes_by_resource
 from webhook.policy.cluster.facts import Claim, Facts
 from webhook.policy.cluster.reduce import claim_classes, device_class, template_classes
-from webhook.workloads import Document
+from webhook.workloads.read.documents import Document
 
 
 def facts_in(documents: Iterable[Document]) -> Facts:

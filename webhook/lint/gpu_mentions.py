@@ -1,4 +1,4 @@
-"""Every place where a manifest seems to ask for a GPU, so that `check` can own up to those that it did not judge."""
+"""Each place where a manifest seems to ask for a GPU, so that `check` can list the GPU requests that it skipped."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,8 @@ from webhook.policy.cluster.facts import Facts
 from webhook.policy.config import Config
 from webhook.policy.demand import LAYER_ANNOTATIONS, is_layer_resource
 from webhook.policy.resource_names import is_gpu_like
-from webhook.workloads.outlines import Path, is_passive, is_passive_key
+from webhook.workloads.outlines import is_passive, is_passive_key
+from webhook.workloads.read.documents import Steps
 
 AMOUNTS = ("limits", "requests")
 
@@ -23,13 +24,13 @@ _OWN_AMOUNTS = ("count", "number", "quantity")
 _IN_TEXT = re.compile(r"""/(?:v?gpu|mig-)[\w.-]{0,40}\\?["']?: *\\?["']?[1-9${]|/limits/[\w.-]{1,60}~1(?:gpu|mig-)""")
 
 
-class Ask(NamedTuple):
-    path: Path
+class Mention(NamedTuple):
+    path: Steps
     what: str
     is_resource: bool  # a resource name with an amount; anything else may only repeat what a container asks for
 
 
-class AskFinder:
+class MentionFinder:
     def __init__(self, config: Config, facts: Facts) -> None:
         self._config = config
         self._gpu_claims = {
@@ -39,34 +40,34 @@ class AskFinder:
             if any(classes.intersection(config.device_classes) for classes in requests.values())
         }
 
-    def find(self, value: Any, path: Path = (), *, in_object: bool = False) -> Iterator[Ask]:
+    def find(self, value: Any, path: Steps = (), *, in_object: bool = False) -> Iterator[Mention]:
         if isinstance(value, list):
             for index, item in enumerate(value):
                 yield from self.find(item, (*path, index), in_object=in_object)
         elif isinstance(value, str):
             if _IN_TEXT.search(value) and any(word in value for word in AMOUNTS):
-                yield Ask(path, "a GPU in embedded text", False)
+                yield Mention(path, "a GPU in embedded text", False)
         elif isinstance(value, dict) and not is_passive(value):
             in_object = in_object or "apiVersion" in value
             for key, child in value.items():
-                if ask := self._ask(key, child, path, in_object):
-                    yield ask
+                if mention := self._mention(key, child, path, in_object):
+                    yield mention
                 elif not is_passive_key(key):
                     yield from self.find(child, (*path, key), in_object=in_object)
 
-    def _ask(self, key: str, value: Any, parent: Path, in_object: bool) -> Ask | None:
+    def _mention(self, key: str, value: Any, parent: Steps, in_object: bool) -> Mention | None:
         path, in_amounts = (*parent, key), bool(parent) and parent[-1] in AMOUNTS
         if "/" in key:
             is_gpu = self._config.is_gpu_resource(key) or is_layer_resource(key) or (in_amounts and is_gpu_like(key))
-            return Ask(path, key, True) if is_gpu and _is_some(value) else None
+            return Mention(path, key, True) if is_gpu and _is_some(value) else None
         if key in LAYER_ANNOTATIONS or _OWN_WORD.fullmatch(key):
             # In a file that is no Kubernetes object, such as a benchmark's results, `gpus: 8` may mean anything.
-            is_ask = (in_object or in_amounts or "resources" in parent) and (_is_some(value) or _is_enabled(value))
-            return Ask(path, f"a GPU with `{key}`", False) if is_ask else None
+            is_request = (in_object or in_amounts or "resources" in parent) and (_is_some(value) or _is_enabled(value))
+            return Mention(path, f"a GPU with `{key}`", False) if is_request else None
         if key == "deviceClassName" and value in self._config.device_classes:
-            return Ask(path, f"a device of the class {value}", False)
+            return Mention(path, f"a device of the class {value}", False)
         if key in ("resourceClaimName", "resourceClaimTemplateName") and str(value) in self._gpu_claims:
-            return Ask(path, f'a GPU through the claim "{value}"', False)
+            return Mention(path, f'a GPU through the claim "{value}"', False)
         return None
 
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from webhook.report.finding import Finding
-from webhook.workloads import Document
-from webhook.workloads.read.files import STDIN_NAME, Input
+from webhook.workloads.read.documents import Document
+from webhook.workloads.read.files import STDIN_NAME
 
 _COMMENT = re.compile(r"# Source: (.{1,1000}?)\s*")
 
@@ -17,12 +17,12 @@ class _Origin(NamedTuple):
     template: str | None
 
 
-def in_templates(findings: list[Finding], inputs: list[Input]) -> list[Finding]:
+def in_templates(findings: list[Finding], documents: list[Document]) -> list[Finding]:
     """The findings, with those of standard input moved to their templates, and kept together by file.
 
     Only helm knows which line of a template made a line of output, so lines count from the comment.
     """
-    origins = [_origin(document) for name, documents in inputs if name == STDIN_NAME for document in documents]
+    origins = [_origin(document) for document in documents if document.source.name == STDIN_NAME]
     if not any(origin.template for origin in origins):
         return findings
     by_file: dict[str | None, list[Finding]] = defaultdict(list)

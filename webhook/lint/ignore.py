@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from webhook.policy.engine import CODES
@@ -10,9 +11,7 @@ from webhook.policy.options import IGNORE, INVALID
 from webhook.report.codes import all_checks
 from webhook.report.finding import Finding, Severity, reaches
 from webhook.text import did_you_mean, printable
-from webhook.workloads import Document
-from webhook.workloads.read.documents import Entry
-from webhook.workloads.read.files import Input
+from webhook.workloads.read.documents import Document, Entry
 from webhook.workloads.read.tree import unaliased
 from webhook.workloads.templates import name_at
 
@@ -24,8 +23,7 @@ _Place = tuple[str | None, int | None, str | None]
 
 class _Object(NamedTuple):
     name: str  # as findings have it
-    codes: set[str]  # those that its annotations ignore
-    outer: "_Object | None"
+    codes: tuple[set[str], ...]  # those that its annotations ignore, and then those of each object around it
 
 
 class _Spot(NamedTuple):
@@ -37,21 +35,17 @@ class _Spot(NamedTuple):
     within: _Object
 
 
-class UnknownCodeError(Exception):
-    """A word that is no finding's code."""
-
-
 def codes_in(arguments: Iterable[str]) -> frozenset[str]:
-    """The codes that the values of `--ignore` name."""
+    """The codes that the values of `--ignore` name. Raises ValueError for a word that is no code."""
     codes = [word for argument in arguments for word in _words(argument)]
     for word in codes:
         if not _is_code(word):
-            raise UnknownCodeError(f'--ignore: unknown finding code "{printable(word, 60)}"; {_hint(word)}')
+            raise ValueError(f'--ignore: unknown finding code "{printable(word, 60)}"; {_hint(word)}')
     return frozenset(codes)
 
 
 def hide(
-    findings: list[Finding], inputs: list[Input], ignored: Collection[str], min_severity: Severity
+    findings: list[Finding], documents: list[Document], ignored: Collection[str], min_severity: Severity
 ) -> tuple[list[Finding], int]:
     """The findings to show, with any about a mistyped annotation, and how many are hidden.
 
@@ -59,13 +53,12 @@ def hide(
     """
     annotated: dict[_Place, set[str]] = defaultdict(set)
     mistakes: list[Finding] = []
-    for _, documents in inputs:
-        if documents and "/ignore" in documents[0].source.text:  # spares most files a walk
-            for document in documents:
-                mistakes += _read_annotations(document, annotated)
+    for source, in_file in groupby(documents, key=lambda document: document.source):
+        if "/ignore" in source.text:  # spares most files a walk
+            mistakes += [mistake for document in in_file for mistake in _read_annotations(document, annotated)]
     if mistakes:
-        order = {name: index for index, (name, _) in enumerate(inputs)}
-        findings = sorted(findings + mistakes, key=lambda it: (order.get(it.file or "", 0), it.line or 0))
+        order = {document.source.name: index for index, document in enumerate(documents)}
+        findings = sorted(findings + mistakes, key=lambda found: (order.get(found.file or "", 0), found.line or 0))
 
     def is_wanted(finding: Finding) -> bool:
         here = annotated.get((finding.file, finding.line, finding.object), ())
@@ -78,20 +71,17 @@ def hide(
 def _read_annotations(document: Document, annotated: dict[_Place, set[str]]) -> list[Finding]:
     """Add the codes that are ignored at each place of a document to `annotated`, and report the unknown ones."""
     root = Entry(document.root, document.root)
-    spots = list(_walk(document, "", document.value, root, _Object(name_at(document.value, ""), set(), None)))
+    spots = list(_walk(document, "", document.value, root, _Object(name_at(document.value, ""), (set(),))))
     unknown: list[tuple[_Spot, str]] = []
     for spot in spots:
         for word in _words(spot.value) if spot.key == IGNORE and isinstance(spot.value, str) else ():
             if _is_code(word):
-                spot.within.codes.add(word)
+                spot.within.codes[0].add(word)
             else:
                 unknown.append((spot, word))
     for spot in spots:
-        within: _Object | None = spot.within
-        while within:
-            if within.codes:
-                annotated[document.source.name, spot.line, spot.within.name] |= within.codes
-            within = within.outer
+        for codes in filter(None, spot.within.codes):
+            annotated[document.source.name, spot.line, spot.within.name] |= codes
     return [_mistake(document, spot, word) for spot, word in unknown[:_MOST_HINTS]]
 
 
@@ -100,8 +90,8 @@ def _walk(document: Document, key: str, value: Any, entry: Entry, within: _Objec
     if isinstance(value, dict) and isinstance(value.get("kind"), str):
         name = name_at(value, "")
         if name != value["kind"] or "/" not in within.name:  # an object with no name goes by that of one around it
-            within = _Object(name, set(), within)
-    yield _Spot(key, value, document.source.line_at(entry.label.start_mark.index), within)
+            within = _Object(name, (set(), *within.codes))
+    yield _Spot(key, value, document.line_at(entry.label), within)
     node = unaliased(entry.node)
     if isinstance(value, dict):
         for name, child in document.entries_of(node).items():

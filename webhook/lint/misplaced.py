@@ -5,7 +5,7 @@ from typing import Any
 
 from webhook.kube.pod import CONTAINER_LISTS
 from webhook.kube.pointers import pointer_to, steps_of
-from webhook.lint.gpu_mentions import AMOUNTS, Ask
+from webhook.lint.gpu_mentions import AMOUNTS, Mention
 from webhook.policy.options import PROBE, SKIP, WATCH
 from webhook.report.codes import check
 from webhook.report.finding import Finding
@@ -35,19 +35,19 @@ _NEVER_COPY_ANNOTATIONS = ("v1", "apps/v1", "batch/v1")
 Placed = tuple[str, Finding]  # a finding and its pointer
 
 
-def misplaced_resource(value: Any, ask: Ask) -> Finding | None:
+def misplaced_resource(value: Any, mention: Mention) -> Finding | None:
     """Elsewhere than in a container or beside `limits`, a bare map of resources may be what a custom kind wants."""
-    if not ask.is_resource:
+    if not mention.is_resource:
         return None
-    *steps, _ = ask.path
+    *steps, _ = mention.path
     holder = ancestors_of(value, pointer_to(*steps))[-1]
     if any(key in holder for key in AMOUNTS) and not (steps and steps[-1] in AMOUNTS):
-        return RESOURCE.found(resource=ask.what, where="beside limits or requests instead of under them")
+        return RESOURCE.found(resource=mention.what, where="beside limits or requests instead of under them")
     for depth, step in enumerate(steps[:-1]):
         if step in CONTAINER_LISTS:
             match steps[depth + 2 :]:
                 case [] | ["resources"] | ["limits" | "requests"] | ["resources", "limit" | "request"]:
-                    return RESOURCE.found(resource=ask.what, where="outside its container's resources.limits")
+                    return RESOURCE.found(resource=mention.what, where="outside its container's resources.limits")
     return None
 
 
@@ -60,7 +60,7 @@ def old_claims(spec: dict[str, Any]) -> Iterator[Placed]:
 
 
 def misplaced_annotations(value: Any, templates: Sequence[Template]) -> Iterable[Placed]:
-    """Ours on an object around pod templates, unless one of those has it too, as after `commonAnnotations`."""
+    """Find our annotations on an object around pod templates, unless one has them too, as after `commonAnnotations`."""
     found: dict[str, Finding] = {}
     repeated = set()
     for template in templates:
@@ -84,6 +84,7 @@ def _annotation(key: str, objects: list[dict[str, Any]], steps: list[str]) -> Fi
 
 
 def _our_annotations(holder: Any) -> list[str]:
-    metadata = holder.get("metadata") if isinstance(holder, dict) else None
-    annotations = metadata.get("annotations") if isinstance(metadata, dict) else None
-    return [key for key in (SKIP, PROBE, WATCH) if key in annotations] if isinstance(annotations, dict) else []
+    match holder:
+        case {"metadata": {"annotations": dict(annotations)}}:
+            return [key for key in (SKIP, PROBE, WATCH) if key in annotations]
+    return []

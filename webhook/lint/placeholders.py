@@ -68,7 +68,7 @@ def repair(pod: Any, spelling_at: Callable[[str], str]) -> Repaired:
 
 
 def _assume_one_of_each(repaired: Repaired) -> None:
-    """Where the amount of a device is a placeholder."""
+    """Where the amount of a device is a placeholder, put 1 in its place."""
     for field in CONTAINER_LISTS:
         for index, container in enumerate(repaired.pod["spec"].get(field) or ()):
             amounts = {key: (container.get("resources") or {}).get(key) or {} for key in ("requests", "limits")}

@@ -53,9 +53,9 @@ class WrittenPod(NamedTuple):
     pod: dict[str, Any]
     namespace: str
     spelling_at: Callable[[str], str]  # the source text of the scalar at a pointer into the pod
-    why_partial: str = ""  # empty for a whole pod
-    has_whole_containers: bool = True
-    is_kustomized: bool = False
+    why_partial: str  # empty for a whole pod
+    has_whole_containers: bool
+    is_kustomized: bool
 
 
 class Judged(NamedTuple):
@@ -97,10 +97,8 @@ def _repairs(written: WrittenPod, repaired: Repaired, config: Config, *, is_deni
             )
             kind = "boolean" if isinstance(meaning, bool) else "number"
             invalid = code.at(pointer, cause=f"a bare `{word}` is a {kind} where text is needed", word=word)
-            yield (
-                pointer,
-                _worded(_as_unchecked(invalid, reason) if reason else invalid, denied=is_denied and not reason),
-            )
+            invalid = _as_unchecked(invalid, reason) if reason else invalid
+            yield pointer, _worded(invalid, denied=is_denied and not reason)
 
 
 def _findings(written: WrittenPod, repaired: Repaired, decision: Decision, config: Config) -> Iterator[Placed]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from webhook.config.file import ConfigError, parse_config
 from webhook.policy.config import Config
 from webhook.server.reloading import Reloader
-from webhook.workloads import read_documents
+from webhook.workloads.read.documents import read_documents
 
 log = logging.getLogger(__name__)
 

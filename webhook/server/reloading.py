@@ -9,7 +9,7 @@ from pathlib import Path
 
 from webhook.jobs import JobGroup, Loop, log_crash
 from webhook.server import metrics
-from webhook.workloads import read_file
+from webhook.workloads.read.source import read_file
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ _FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
 class Kustomized(NamedTuple):
-    """Absolute paths."""
+    """The absolute paths of the files that kustomizations list."""
 
     patches: frozenset[str]
     resources: frozenset[str]

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from webhook.kube.pointers import pointer_to
-from webhook.workloads.templates import is_pod, namespace_of
+from webhook.workloads.read.documents import Steps
+from webhook.workloads.templates import children_of, is_pod, namespace_of
 
-Path = tuple[str | int, ...]
 _Json = dict[str, Any]
 
 _LISTS = ("initContainers", "containers")
@@ -53,19 +53,16 @@ def is_passive_key(key: str) -> bool:
     return _PASSIVE_KEY.search(key) is not None
 
 
-def find_outlines(value: Any) -> Iterator[Outline]:
+def find_outlines(
+    value: Any, path: Steps = (), namespace: str | None = None, *, is_pod_spec: bool = False
+) -> Iterator[Outline]:
     """Each holder of a list or map of `containers`, and each other block with `resources`, outside pod templates."""
-    return _search(value, (), None, is_pod_spec=False)
-
-
-def _search(value: Any, path: Path, namespace: str | None, *, is_pod_spec: bool) -> Iterator[Outline]:
     if isinstance(value, list):
         for index, item in enumerate(value):
-            yield from _search(item, (*path, index), namespace, is_pod_spec=False)
+            yield from find_outlines(item, (*path, index), namespace)
     if not isinstance(value, dict) or is_passive(value):
         return
-    if "kind" in value:
-        namespace = namespace_of(value) or namespace
+    namespace = namespace_of(value) or namespace
     lists_containers = is_pod_spec or bool(_containers(value.get("containers")))
     if lists_containers and not is_pod_spec:
         yield _of_containers(value, path, namespace)
@@ -78,19 +75,15 @@ def _search(value: Any, path: Path, namespace: str | None, *, is_pod_spec: bool)
             if blocks <= _MOST_BLOCKS:
                 yield _of_block(value, key, path, namespace)
         else:
-            yield from _search(child, (*path, key), namespace, is_pod_spec=key == "spec" and is_pod(value))
+            yield from find_outlines(child, (*path, key), namespace, is_pod_spec=key == "spec" and is_pod(value))
 
 
 def _containers(value: Any) -> list[tuple[str | int, _Json]]:
     """The mappings in a list or map, each with its index or key."""
-    return [(step, item) for step, item in _children(value) if isinstance(item, dict)]
+    return [(step, item) for step, item in children_of(value) if isinstance(item, dict)]
 
 
-def _children(value: Any) -> list[tuple[Any, Any]]:
-    return list(value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ())
-
-
-def _of_containers(holder: _Json, path: Path, namespace: str | None) -> Outline:
+def _of_containers(holder: _Json, path: Steps, namespace: str | None) -> Outline:
     outline = _empty(holder, path, namespace, lists_containers=True)
     for field in _LISTS:
         for step, block in _containers(holder.get(field)):
@@ -98,13 +91,13 @@ def _of_containers(holder: _Json, path: Path, namespace: str | None) -> Outline:
     return outline
 
 
-def _of_block(block: _Json, resources_key: str, path: Path, namespace: str | None) -> Outline:
+def _of_block(block: _Json, resources_key: str, path: Steps, namespace: str | None) -> Outline:
     outline = _empty(block, path, namespace, lists_containers=False)
     _add_container(outline, "containers", block, resources_key, path)
     return outline
 
 
-def _empty(holder: _Json, path: Path, namespace: str | None, *, lists_containers: bool) -> Outline:
+def _empty(holder: _Json, path: Steps, namespace: str | None, *, lists_containers: bool) -> Outline:
     """A pod with no containers yet, and those of the holder's fields that bear on its GPUs."""
     types = {"hostIPC": bool, "resourceClaims": list, "runtimeClassName": str, "schedulerName": str}
     spec = {field: holder[field] for field, kind in types.items() if isinstance(holder.get(field), kind)}
@@ -116,7 +109,7 @@ def _empty(holder: _Json, path: Path, namespace: str | None, *, lists_containers
     return Outline(pointer, pod, namespace, places, lists_containers)
 
 
-def _add_container(outline: Outline, field: str, block: _Json, resources_key: str, path: Path) -> None:
+def _add_container(outline: Outline, field: str, block: _Json, resources_key: str, path: Steps) -> None:
     containers = outline.pod["spec"].setdefault(field, [])
     here = f"/spec/{field}/{len(containers)}"
     variables = list(_variables(block))
@@ -130,22 +123,22 @@ def _add_container(outline: Outline, field: str, block: _Json, resources_key: st
         "name": block["name"] if isinstance(block.get("name"), str) else _name_of(path),
         "env": [variable for _, variable in variables],
         "envFrom": [{}] if block.get("envFrom") else [],
-        "args": [_text(word) for key in ("command", "args") for _, word in _children(block.get(key))],
+        "args": [_text(word) for key in ("command", "args") for _, word in children_of(block.get(key))],
         # A chart's defaults or a controller may supply the limit that goes with a request.
         "resources": resources | {"requests": requests, "limits": requests | _mapping(resources.get("limits"))},
         "securityContext": {"privileged": _mapping(block.get("securityContext")).get("privileged") is True},
         "volumeMounts": [
             {"name": "", "mountPath": _text(_mapping(mount).get("mountPath"))}
-            for _, mount in _children(block.get("volumeMounts"))
+            for _, mount in children_of(block.get("volumeMounts"))
         ],
     }
     containers.append(container | ({"image": _text(block["image"])} if block.get("image") else {}))
 
 
-def _variables(block: _Json) -> Iterator[tuple[Path, _Json]]:
+def _variables(block: _Json) -> Iterator[tuple[Steps, _Json]]:
     """From a list as in a pod, or from a map of names to values."""
     for key in filter(_ENV_KEY.fullmatch, block):
-        for step, item in _children(block[key]):
+        for step, item in children_of(block[key]):
             entry = item if isinstance(item, dict) else {"value": item}
             name = step if isinstance(step, str) else entry.get("name")
             if isinstance(name, str) and item is not None:  # to Helm, null removes a key
@@ -154,7 +147,7 @@ def _variables(block: _Json) -> Iterator[tuple[Path, _Json]]:
                 yield (key, step), {"name": name, **source}
 
 
-def _name_of(path: Path) -> str:
+def _name_of(path: Steps) -> str:
     """A block with no name goes by its key, and by its index too if it is in a list."""
     if path and isinstance(path[-1], int):
         return f"{_name_of(path[:-1])}[{path[-1]}]"

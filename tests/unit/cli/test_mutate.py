@@ -24,7 +24,8 @@ from webhook.lint.facts import facts_in
 from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
-from webhook.workloads import find_templates, read_documents
+from webhook.workloads.read.documents import read_documents
+from webhook.workloads.templates import find_templates
 
 HEAD = "apiVersion: v1\nkind: Pod\nmetadata: {name: train}\n"
 GPU = "resources: {limits: {nvidia.com/gpu: 1}}"

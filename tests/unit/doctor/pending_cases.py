@@ -8,7 +8,7 @@ from webhook.doctor.pod.run import examine
 from webhook.lint.run import check_manifests
 from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config
-from webhook.workloads import read_documents
+from webhook.workloads.read.documents import read_documents
 
 GPU = "nvidia.com/gpu"
 TOO_FEW = f"0/1 nodes are available: 1 Insufficient {GPU}."
@@ -90,7 +90,7 @@ def checked(template=None, kind="Deployment", **spec):
     """`check`."""
     manifest = {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": "llm"}}
     text = yaml.safe_dump(manifest | {"spec": {"template": {"spec": (template or gpu_pod())["spec"]}, **spec}})
-    return lambda: check_manifests([(None, read_documents(text.encode(), "a.yaml"))], Config(), NO_CLUSTER).findings
+    return lambda: check_manifests(read_documents(text.encode(), "a.yaml"), Config(), NO_CLUSTER).findings
 
 
 def with_own_shm(labels, volume=None, **options):

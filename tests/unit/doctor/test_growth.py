@@ -36,7 +36,7 @@ def checking_denied_annotations(size, folder):
     """Unlike containers, these have no limit, so there can be enough for a cheap quadratic step to show."""
     annotations = {f"cdi.k8s.io/x{number}": "nvidia.com/gpu=all" for number in range(5 * size)}
     (folder / "pod.json").write_text(json.dumps(pod(container(gpus=1), annotations=annotations)))
-    inputs, config = list(read_inputs([str(folder)])), Config(deny=["device-list-by-annotation"])
+    inputs, config = read_inputs([str(folder)], print).documents, Config(deny=["device-list-by-annotation"])
     return lambda: [finding for finding in check_manifests(inputs, config, NO_CLUSTER).findings if finding.denied]
 
 

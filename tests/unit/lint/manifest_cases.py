@@ -5,7 +5,7 @@ import yaml
 from webhook.lint.facts import facts_in
 from webhook.lint.run import check_manifests
 from webhook.policy.config import Config
-from webhook.workloads import read_documents
+from webhook.workloads.read.documents import read_documents
 
 ONE_GPU = {"limits": {"nvidia.com/gpu": 1}}
 
@@ -13,9 +13,10 @@ ONE_GPU = {"limits": {"nvidia.com/gpu": 1}}
 def checked(*texts, config=None, **files):
     """Each text is YAML, or a value to write as YAML. The keywords are further files, by name."""
     named = {f"file{number}": text for number, text in enumerate(texts)} | files
-    inputs = [(name, read_documents(as_yaml(text).encode(), f"{name}.yaml")) for name, text in named.items()]
-    facts = facts_in(document for _, documents in inputs for document in documents)
-    return check_manifests(inputs, Config.model_validate(config or {}), facts)
+    documents = [
+        each for name, text in named.items() for each in read_documents(as_yaml(text).encode(), f"{name}.yaml")
+    ]
+    return check_manifests(documents, Config.model_validate(config or {}), facts_in(documents))
 
 
 def as_yaml(value):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.support.corpus import corpus_files
 from tests.unit.lint.manifest_cases import ONE_GPU, as_yaml, bare_pod, checked, custom, job, main
-from webhook.workloads import read_documents
+from webhook.workloads.read.documents import read_documents
 from webhook.workloads.templates import name_at
 
 ALL = [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}]
@@ -75,7 +75,7 @@ def test_deny_applies_to_an_outline():
         (custom("Application", {"helm": {"values": as_yaml({"resources": ONE_GPU})}}), "embedded text"),
         (custom("Workflow", {"podSpecPatch": json.dumps({"containers": [main()]})}), "embedded text"),
         ([{"op": "add", "path": "/spec/containers/0/resources/limits/nvidia.com~1gpu", "value": 1}], "embedded text"),
-        (bare_pod(main(resources={"limits": {"amd.com/gpu": 1}})), "gpuResources does not list"),
+        (bare_pod(main(resources={"limits": {"example.com/gpu": 1}})), "gpuResources does not list"),
         (job(namespace="kube-system"), "exempts the namespace kube-system"),
     ],
 )
@@ -83,6 +83,13 @@ def test_any_other_object_that_asks_for_a_gpu_is_reported_once_as_not_checked(ma
     [finding] = checked(manifest).findings
     assert (finding.code, finding.severity) == ("gpu-not-checked", "info")
     assert words in finding.message
+
+
+@pytest.mark.parametrize("config", [{}, {"gpuResources": ["amd.com/gpu"]}], ids=["unlisted", "listed"])
+def test_another_vendors_gpu_is_not_checked_because_it_is_not_nvidias(config):
+    [finding] = checked(bare_pod(main(resources={"limits": {"amd.com/gpu": 1}})), config=config).findings
+    assert finding.code == "gpu-not-checked"
+    assert "amd.com/gpu, but was not checked: that is not NVIDIA's" in finding.message
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from webhook.policy.cluster.scheduling import tolerates
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
 from webhook.policy.options import PROBE
-from webhook.workloads import read_documents
+from webhook.workloads.read.documents import read_documents
 
 GPU, BY_CLASS = "nvidia.com/gpu", CLASS_RESOURCE + DRIVER
 ONLY_DRA = Facts(True, runtime_classes={"nvidia": RuntimeClass("nvidia")}, dra_resources={GPU: DRIVER}).with_nodes({})

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from webhook.workloads import InputError, read_documents, read_file
+from webhook.workloads.read.documents import read_documents
 from webhook.workloads.read.limits import MAX_DEPTH
-from webhook.workloads.read.source import MAX_BYTES
+from webhook.workloads.read.source import MAX_BYTES, InputError, read_file
 
 YAML = "kind: Pod\nnote: café 🚀\nargs:\n- |\n  a\n  b\n"
 VALUE = {"kind": "Pod", "note": "café 🚀", "args": ["a\nb\n"]}

@@ -3,13 +3,15 @@ from pathlib import Path
 
 import pytest
 
-from webhook.workloads import InputError, read_documents
 from webhook.workloads.read import limits, tree
+from webhook.workloads.read.documents import read_documents
 from webhook.workloads.read.files import read_inputs
+from webhook.workloads.read.source import InputError
 
 
 def outcomes(*arguments):
-    return [str(each) if isinstance(each, InputError) else each[0] for each in read_inputs(arguments)]
+    files, _, errors = read_inputs(arguments, on_skip=pytest.fail)
+    return [*map(str, errors), *files]
 
 
 @pytest.fixture(autouse=True)
@@ -50,6 +52,6 @@ def test_what_cannot_be_read_does_not_stop_the_rest():
 )
 def test_an_excess_at_the_end_is_refused_before_anything_is_built(text, cause, monkeypatch):
     monkeypatch.setattr(limits, "MAX_VALUES", 1000)
-    monkeypatch.setattr(tree._Composer, "_node", lambda *_: pytest.fail("built a node"))
+    monkeypatch.setattr(tree._Composer, "node", lambda *_: pytest.fail("built a node"))
     with pytest.raises(InputError, match=cause):
         read_documents(text.encode(), "f")

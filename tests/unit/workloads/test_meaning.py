@@ -7,7 +7,8 @@ import pytest
 
 from tests.support.needs import unavailable
 from tests.support.tools import Unavailable, tool
-from webhook.workloads import InputError, read_documents
+from webhook.workloads.read.documents import read_documents
+from webhook.workloads.read.source import InputError
 
 TEXT = (
     "2024-01-02 2001-12-14T21:59:43Z 1:30 190:20:30.15 yEs nULL = 0x 0o8 1e 1e999 1.2.3 _1 ._5 500m 1Gi "

@@ -1,6 +1,6 @@
 import pytest
 
-from webhook.workloads import find_templates
+from webhook.workloads.templates import find_templates
 
 POD = {"spec": {"containers": [{"name": "main"}]}}
 

@@ -8,7 +8,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from webhook.workloads import InputError, read_documents
+from webhook.workloads.read.documents import read_documents
+from webhook.workloads.read.source import InputError
 from webhook.workloads.write.writing import rewrite
 
 EDITS = {

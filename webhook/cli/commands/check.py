@@ -9,7 +9,7 @@ from webhook.cli.terminal import print_findings_as_json, say_lines
 from webhook.config.file import ConfigError, load_config
 from webhook.lint.facts import facts_in
 from webhook.lint.helm_sources import in_templates
-from webhook.lint.ignore import UnknownCodeError, codes_in, hide
+from webhook.lint.ignore import codes_in, hide
 from webhook.lint.run import check_manifests
 from webhook.policy.findings import Severity
 from webhook.report.as_github import inert
@@ -17,11 +17,9 @@ from webhook.report.as_json import file_row
 from webhook.report.as_text import by_file
 from webhook.report.finding import reaches
 from webhook.report.places import Unread
-from webhook.workloads import InputError
-from webhook.workloads.read.files import STDIN_NAME, Input, read_inputs, without_cycle_collection
+from webhook.workloads.read.files import STDIN_NAME, read_inputs
 
 
-@without_cycle_collection()
 def run(
     arguments: list[str],
     output: str,
@@ -34,38 +32,29 @@ def run(
         config, ignored = load_config(config_file), codes_in(ignore)
     except ConfigError as error:
         for_ci.refuse_in(output, str(config_file), error)
-    except UnknownCodeError as error:
+    except ValueError as error:
         for_ci.refuse_in(output, None, error)
-    inputs, errors = _read_files(arguments)
-    facts = facts_in(document for _, documents in inputs for document in documents)
-    findings, pods, gpu_pods = check_manifests(inputs, config, facts)
-    findings, hidden = hide(findings, inputs, ignored, min_severity)
-    findings = in_templates(findings, inputs)
+    files, documents, unread = read_inputs(arguments, on_skip=_complain)
+    for problem in unread:
+        _complain(problem)
+    errors = [Unread(problem.name, problem.line, problem.cause) for problem in unread]
+    findings, pods, gpu_pods = check_manifests(documents, config, facts_in(documents))
+    findings, hidden = hide(findings, documents, ignored, min_severity)
+    findings = in_templates(findings, documents)
 
     if output == "json":
         print_findings_as_json(map(file_row, findings), errors=[error._asdict() for error in errors], hidden=hidden)
     elif output == "sarif":
         for_ci.print_for_ci(output, findings, errors, hidden=hidden)
     else:
-        labelled = [it._replace(file=f"{it.file} (as rendered)") if it.rendered else it for it in findings]
+        labelled = [each._replace(file=f"{each.file} (as rendered)") if each.rendered else each for each in findings]
         *lines, totals = by_file(
-            labelled, pods=pods, gpu_pods=gpu_pods, files=len(inputs), unread=len(errors), hidden=hidden
+            labelled, pods=pods, gpu_pods=gpu_pods, files=len(files), unread=len(errors), hidden=hidden
         )
         if output == "github":
             for_ci.print_for_ci(output, findings, errors, no_file=STDIN_NAME)
         say_lines([totals] if output == "github" else [*lines, totals])
     return BAD_INPUT if errors else int(reaches(findings, fail_on))
-
-
-def _read_files(arguments: list[str]) -> tuple[list[Input], list[Unread]]:
-    inputs, errors = [], []
-    for result in read_inputs(arguments, on_skip=_complain):
-        if isinstance(result, InputError):
-            _complain(result)
-            errors.append(Unread(result.name, result.line, result.cause))
-        else:
-            inputs.append(result)
-    return inputs, errors
 
 
 def _complain(problem: object) -> None:

@@ -22,7 +22,7 @@ from webhook.server.listeners import ListenError, Listeners
 from webhook.server.logs import log_as_json
 from webhook.server.scrapers import Scrapers
 from webhook.server.tls import ServingCertificate
-from webhook.workloads import InputError
+from webhook.workloads.read.source import InputError
 
 _CERTIFICATE_LIFETIME = timedelta(days=3650)  # it is never renewed, and its key ends with the process
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from copy import deepcopy
 from difflib import unified_diff
 from io import StringIO
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,10 +19,10 @@ from webhook.policy.cluster.facts import Facts
 from webhook.policy.config import Config
 from webhook.policy.engine import INVALID_POD, NO_ROOM, TOO_MANY_CONTAINERS, decide
 from webhook.text import printable
-from webhook.workloads import Document, InputError, find_templates
+from webhook.workloads.read.documents import Document
 from webhook.workloads.read.files import read_inputs
-from webhook.workloads.read.source import REPLACEMENT_CHARACTER
-from webhook.workloads.templates import why_unwritable, with_default_names
+from webhook.workloads.read.source import REPLACEMENT_CHARACTER, InputError
+from webhook.workloads.templates import find_templates, why_unwritable, with_default_names
 from webhook.workloads.write.writing import Rewritten, rewrite, stream_parts
 
 DENIED = 1
@@ -42,20 +43,18 @@ def run(arguments: list[str], diff: bool, config_file: Path | None) -> int:
         config = load_config(config_file)
     files: list[Rewritten] = []
     left_alone: list[_LeftAlone] = []
-    inputs = list(read_inputs(arguments, on_skip=complain))
-    errors = [found for found in inputs if isinstance(found, InputError)]
-    readable = [found[1] for found in inputs if not isinstance(found, InputError) and found[1]]
-    facts = facts_in(document for documents in readable for document in documents)
-    for documents in readable:
+    names, documents, errors = read_inputs(arguments, on_skip=complain)
+    facts = facts_in(documents)
+    for _, group in groupby(documents, key=lambda document: document.source):
+        in_file = list(group)
         try:
-            files.append(rewrite(documents, [_admitted(doc, config, facts, left_alone) for doc in documents]))
+            files.append(rewrite(in_file, [_admitted(document, config, facts, left_alone) for document in in_file]))
         except InputError as error:
             errors.append(error)
     if errors:
         complain("\n".join(map(str, errors)))
         return BAD_INPUT
     if not files:
-        names = [found[0] for found in inputs if not isinstance(found, InputError)]
         refuse(f"{names[0] if len(names) == 1 else 'the input'} is empty: it holds no manifest to mutate")
 
     with refusing(InputError):
@@ -82,10 +81,8 @@ def _admitted(document: Document, config: Config, facts: Facts, left_alone: list
         if decision.patch and (reason := why_unwritable(value, template)):
             left_alone.append(_LeftAlone(f"{_place(document, template.pointer)}: {reason}; left it alone", False))
         elif decision.patch and not decision.denials:
-            # Apply the same patch as the API server would, to a JSON copy, in which no two places share an object.
-            patched = jsonpatch.apply_patch(json.loads(json.dumps(template.pod)), decision.patch, in_place=True)
-            template.pod.clear()
-            template.pod.update(patched)
+            # The patch goes through JSON, as it does to the API server, so that no two places share an object.
+            jsonpatch.apply_patch(template.pod, json.dumps(decision.patch), in_place=True)
     return value
 
 

@@ -18,7 +18,7 @@ def run(api: Api, namespace: str, names: Sequence[str], output: str) -> int:
         elif output == "text":
             say((removal.node, "bold"), f": removed the {removal.kind} {removal.name}")
     if output == "json":
-        print(json.dumps({"namespace": namespace, "released": [it._asdict() for it in removals]}, indent=2))
+        print(json.dumps({"namespace": namespace, "released": [removal._asdict() for removal in removals]}, indent=2))
     elif not any(removal.kind == "trial" for removal in removals):
         say(f'no trial to delete in the namespace "{namespace}"' + ("" if removals else ", and no mark on a node"))
     return BAD_INPUT if any(removal.error for removal in removals) else 0

@@ -59,27 +59,33 @@ def _cleaning_up(test: GpuTest, namespace: str) -> Iterator[None]:
 
 
 def _fault_code(results: Sequence[GpuResult]) -> str:
-    return next((it.code for it in results if it.result in ("failed", "held")), "")
+    return next((trial.code for trial in results if trial.result in ("failed", "held")), "")
 
 
 def _row(name: str, gpus: GpuNode, results: Sequence[GpuResult]) -> dict[str, object]:
     return {
         "name": name,
         "state": state_after(results),
-        "held": sum(it.result == "held" for it in results),
+        "held": sum(trial.result == "held" for trial in results),
         "total": gpus.total,
         "code": _fault_code(results),
         "fix": fix_for(_fault_code(results)),
-        "results": [{key: value for key, value in it._asdict().items() if key != "node"} for it in results],
+        "results": [{key: value for key, value in trial._asdict().items() if key != "node"} for trial in results],
     }
 
 
 def _say_node(name: str, results: Sequence[GpuResult]) -> None:
-    state, counts = state_after(results), Counter[str](it.result for it in results)
+    state, counts = state_after(results), Counter[str](trial.result for trial in results)
     totals = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _STYLES if counts[outcome])
     say((name, "bold"), ": ", ("cannot tell" if state == "suspect" else state, STATE_STYLES[state]), f" ({totals})")
-    for it in results:
-        words = ": ".join(filter(None, (it.gpu or f"one {it.resource or 'GPU'}", it.detail)))
-        say("  ", (it.result.ljust(10), _STYLES[it.result]), HANG, words, (f" [{it.code}]" if it.code else "", "dim"))
-    for code in dict.fromkeys(it.code for it in results if it.result in ("failed", "held")):
+    for trial in results:
+        words = ": ".join(filter(None, (trial.gpu or f"one {trial.resource or 'GPU'}", trial.detail)))
+        say(
+            "  ",
+            (trial.result.ljust(10), _STYLES[trial.result]),
+            HANG,
+            words,
+            (f" [{trial.code}]" if trial.code else "", "dim"),
+        )
+    for code in dict.fromkeys(trial.code for trial in results if trial.result in ("failed", "held")):
         say("  ", ("fix: ", "bold"), HANG, fix_for(code))

@@ -23,7 +23,7 @@ from webhook.server.logs import log_as_json
 from webhook.server.reloading import Reloader
 from webhook.server.scrapers import Scrapers
 from webhook.server.tls import ServingCertificate, TlsError
-from webhook.workloads import InputError
+from webhook.workloads.read.source import InputError
 
 _DRAIN_SECONDS = 5  # for the pod's removal from the Service to reach every API server
 _YOUNG_OBJECTS = 20_000  # between collections; more than a few dozen reviews in flight hold

@@ -1,1 +1,1 @@
-"""Help, usage errors and shell completion."""
+"""The examples in each command's help, and shell completion."""

@@ -49,8 +49,8 @@ def _names(kind: str, options: Mapping[str, str]) -> list[str]:
             api = connect_as_kubectl(
                 Path(kubeconfig).expanduser() if kubeconfig else None, options.get("--context"), None
             )
-            if resource := next((it for it in all_resources(api) if kind.lower() in it.names), None):
-                names.extend(it["metadata"]["name"] for it in api.list(resource.path(namespace or api.namespace)))
+            if resource := next((known for known in all_resources(api) if kind.lower() in known.names), None):
+                names.extend(item["metadata"]["name"] for item in api.list(resource.path(namespace or api.namespace)))
 
     reader = Thread(target=read, daemon=True)
     reader.start()

@@ -61,5 +61,5 @@ EXAMPLES = {
 
 def epilog(command: str) -> str:
     """The first line tells typer not to wrap the examples, so that they can be copied."""
-    lines = (f"# {purpose}\n{it.replace('gpu-admission', PROGRAM, 1)}" for purpose, it in EXAMPLES[command].items())
+    lines = (f"# {purpose}\n{line.replace('gpu-admission', PROGRAM, 1)}" for purpose, line in EXAMPLES[command].items())
     return "\n".join(["\b", "Examples:", *lines])

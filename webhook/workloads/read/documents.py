@@ -11,6 +11,8 @@ from webhook.workloads.read.source import InputError, Source
 from webhook.workloads.read.syntax import UNRENDERED
 from webhook.workloads.read.tree import compose, unaliased
 
+Steps = tuple[str | int, ...]  # the keys and indexes that lead to a value
+
 
 class Entry(NamedTuple):
     """A value's node, and its `label`: the key's node in a mapping, or the item's own node in a list."""
@@ -22,7 +24,7 @@ class Entry(NamedTuple):
 class Duplicate(NamedTuple):
     """A key whose value is lost, because a later key or `<<` of the same mapping sets it again."""
 
-    path: tuple[str | int, ...]
+    path: Steps
     first_line: int
     line: int
 
@@ -46,14 +48,14 @@ class Document:
         self.root = root
         self.duplicates: list[Duplicate] = []
         self._mappings: dict[yaml.Node, dict[str, Entry]] = {}
-        self.value: Any = self._value(root, ())
+        self.value: Any = self.value_of(root)
 
     def line_of(self, pointer: str) -> int:
         """The line, from 1, of a JSON pointer's key or item, or else of its nearest ancestor that exists.
 
         For a value that came through an alias or a merge, it is the line under the anchor, where it can be edited.
         """
-        return self._line(self.entry_at(pointer).label)
+        return self.line_at(self.entry_at(pointer).label)
 
     def entry_at(self, pointer: str) -> Entry:
         """The nodes of a JSON pointer, or else of its nearest ancestor that exists."""
@@ -68,25 +70,19 @@ class Document:
                 break
         return entry
 
-    def value_of(self, node: yaml.Node) -> Any:
-        return self._value(node, ())
-
-    def entries_of(self, mapping: yaml.Node) -> dict[str, Entry]:
-        return self._entries(mapping, ())
-
-    def _value(self, node: yaml.Node, path: tuple[str | int, ...]) -> Any:
+    def value_of(self, node: yaml.Node, path: Steps = ()) -> Any:
         node = unaliased(node)
         if isinstance(node, yaml.MappingNode):
-            entries = self._entries(node, path)
-            return {key: self._value(entry.node, (*path, key)) for key, entry in entries.items()}
+            entries = self.entries_of(node, path)
+            return {key: self.value_of(entry.node, (*path, key)) for key, entry in entries.items()}
         if isinstance(node, yaml.SequenceNode):
-            return [self._value(item, (*path, index)) for index, item in enumerate(node.value)]
+            return [self.value_of(item, (*path, index)) for index, item in enumerate(node.value)]
         try:
             return as_value(resolve(node.value, node.tag))
         except ValueError as error:
             raise self._error(node, str(error)) from None
 
-    def _entries(self, mapping: yaml.Node, path: tuple[str | int, ...]) -> dict[str, Entry]:
+    def entries_of(self, mapping: yaml.Node, path: Steps = ()) -> dict[str, Entry]:
         """The last value for a key wins. In Kubernetes, unlike the YAML spec, a later `<<` also overrides a key."""
         if mapping in self._mappings:
             return self._mappings[mapping]
@@ -97,31 +93,31 @@ class Document:
             added = dict(self._merged(node, path)) if merges else {self.key_of(label): Entry(label, node)}
             for key, entry in added.items():
                 if key in written:
-                    self.duplicates.append(Duplicate((*path, key), self._line(written[key]), self._line(label)))
+                    self.duplicates.append(Duplicate((*path, key), self.line_at(written[key]), self.line_at(label)))
                 if not merges:
                     written[key] = label
                 entries[key] = entry
         self._mappings[mapping] = entries
         return entries
 
-    def _merged(self, node: yaml.Node, path: tuple[str | int, ...]) -> Iterator[tuple[str, Entry]]:
+    def _merged(self, node: yaml.Node, path: Steps) -> Iterator[tuple[str, Entry]]:
         for item in reversed(node.value) if isinstance(node, yaml.SequenceNode) else [node]:
             if not isinstance(unaliased(item), yaml.MappingNode):
                 raise self._error(item, "<< can only merge a mapping, or a list of mappings")
-            yield from self._entries(unaliased(item), path).items()
+            yield from self.entries_of(unaliased(item), path).items()
 
     def key_of(self, label: yaml.Node) -> str:
         node = unaliased(label)
         if not isinstance(node, yaml.ScalarNode):
             # To YAML, `{{ x }}` is a mapping whose key is a mapping.
-            templated = "{{" in self.source.line_text(self._line(label))
+            templated = "{{" in self.source.line_text(self.line_at(label))
             raise self._error(label, UNRENDERED if templated else "a key cannot be a list or a mapping")
         try:
             return as_key(resolve(node.value, node.tag))
         except ValueError as error:
             raise self._error(label, str(error)) from None
 
-    def _line(self, node: yaml.Node) -> int:
+    def line_at(self, node: yaml.Node) -> int:
         return self.source.line_at(node.start_mark.index)
 
     def _error(self, node: yaml.Node, cause: str) -> InputError:

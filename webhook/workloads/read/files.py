@@ -1,11 +1,10 @@
-"""Turn a command's arguments (files, folders and `-`) into documents, one file at a time."""
+"""Turn a command's arguments (files, folders and `-`) into documents."""
 
-import gc
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from webhook.text import printable
 from webhook.workloads.read.documents import Document, read_documents
@@ -15,51 +14,43 @@ from webhook.workloads.read.syntax import UNRENDERED
 STDIN_NAME = "<stdin>"
 _SUFFIXES = (".yaml", ".yml", ".json")  # those that kubectl takes from a folder
 
-Input = tuple[str, list[Document]]  # a file's name and its documents
+
+class Inputs(NamedTuple):
+    files: list[str]  # the names of those that were read, even if they are empty
+    documents: list[Document]
+    errors: list[InputError]
 
 
-@contextmanager
-def without_cycle_collection() -> Iterator[None]:
-    """For a command that keeps all its documents to the end. The collector would scan them again and again in vain."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+def read_inputs(arguments: Iterable[str], on_skip: Callable[[str], None]) -> Inputs:
+    """An error is returned, not raised, so that the other files are still read.
 
-
-def read_inputs(
-    arguments: Iterable[str], on_skip: Callable[[str], None] = lambda _: None
-) -> Iterator[Input | InputError]:
-    """Each file's documents. An error is yielded, not raised, so that the other files are still read.
-
-    If folders held Helm charts, `on_skip` is called at the end with one line that says their templates were not read.
+    If folders held Helm charts, `on_skip` is called with one line that says their templates were not read.
     """
+    inputs, other_templates = Inputs([], [], []), 0
     charts: list[str] = []
-    other_templates = 0
     for argument in arguments:
         # Unlike Path.is_dir, this never raises, and does not take "" for the current folder.
-        if argument != "-" and os.path.isdir(argument):  # noqa: PTH112
-            found = list(_manifests_in(argument, charts))
-            if not found:
-                yield InputError(argument, None, "this folder holds no .yaml, .yml or .json file")
-            in_charts = set(map(Path, charts))
-            for path in found:
-                result = path if isinstance(path, InputError) else _read(path)
-                if _is_unrendered(result) and not in_charts.isdisjoint(Path(str(path)).parents):
+        is_folder = argument != "-" and os.path.isdir(argument)  # noqa: PTH112
+        found = list(_manifests_in(argument, charts)) if is_folder else [argument]
+        in_charts = set(map(Path, charts if is_folder else ()))
+        for path in found or [InputError(argument, None, "this folder holds no .yaml, .yml or .json file")]:
+            if isinstance(path, InputError):
+                inputs.errors.append(path)
+                continue
+            name = STDIN_NAME if path == "-" else path
+            try:
+                inputs.documents.extend(
+                    read_documents(_standard_input() if path == "-" else read_file(Path(path)), name)
+                )
+                inputs.files.append(name)
+            except InputError as error:
+                if error.cause == UNRENDERED and not in_charts.isdisjoint(Path(path).parents):
                     other_templates += 1  # as under files/, which a template passes to `tpl`
                 else:
-                    yield result
-        else:
-            yield _read(argument)
+                    inputs.errors.append(error)
     if charts:
         on_skip(_skipped(charts, other_templates))
-
-
-def _is_unrendered(result: Input | InputError) -> bool:
-    return isinstance(result, InputError) and result.cause == UNRENDERED
+    return inputs
 
 
 def _skipped(charts: list[str], other_templates: int) -> str:
@@ -91,14 +82,6 @@ def _manifests_in(folder: str, charts: list[str]) -> Iterator[str | InputError]:
 def _is_special(path: str) -> bool:
     """True for a named pipe or device, whose read could hang. False for a broken link, so that it gets reported."""
     return os.path.exists(path) and not os.path.isfile(path)  # noqa: PTH110, PTH113
-
-
-def _read(argument: str) -> Input | InputError:
-    name = STDIN_NAME if argument == "-" else argument
-    try:
-        return name, read_documents(_standard_input() if argument == "-" else read_file(Path(argument)), name)
-    except InputError as error:
-        return error
 
 
 def _standard_input() -> bytes:

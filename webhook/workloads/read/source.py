@@ -15,7 +15,7 @@ REPLACEMENT_CHARACTER = "\ufffd"
 # Joining files saved on Windows with `cat` leaves each one's byte order mark at the start of a line.
 _INNER_BOM = re.compile("^\ufeff", re.MULTILINE)
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")  # what "surrogateescape" makes of a byte that it cannot decode
-_LINE_END = re.compile(r"\r\n?|\n")
+LINE_END = re.compile(r"\r\n?|\n")
 
 
 class InputError(Exception):
@@ -45,13 +45,13 @@ class Source:
             raise InputError(name, None, f"larger than the limit of {MAX_BYTES // 2**20} MiB; split it")
         self.name = name
         # YAML marks its encoding as JSON does: by a byte order mark, or by where the zero bytes fall.
-        self.encoding = json.detect_encoding(data)
+        encoding = json.detect_encoding(data)
         try:
-            text = data.decode(self.encoding, "surrogateescape")
+            text = data.decode(encoding, "surrogateescape")
         except UnicodeDecodeError as error:
             cause = f"not valid {error.encoding.upper()} at byte {error.start} ({error.reason}); save the file as UTF-8"
             raise InputError(name, None, cause) from None
-        # Like kubectl, read a stray byte as U+FFFD. It is harmless in a comment; nodes.py refuses it in a key or value.
+        # Like kubectl, read a stray byte as U+FFFD. It is harmless in a comment; tree.py refuses it in a key or value.
         text, stray_bytes = _STRAY_BYTE.subn(REPLACEMENT_CHARACTER, text)
         self.has_undecodable_bytes = stray_bytes > 0
         text = _INNER_BOM.sub("", text)
@@ -73,4 +73,4 @@ class Source:
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        return [0, *(end.end() for end in _LINE_END.finditer(self.text))]
+        return [0, *(end.end() for end in LINE_END.finditer(self.text))]

@@ -4,7 +4,6 @@ We cannot use PyYAML's composer: it overflows the C stack on deep nesting, forge
 was written, and refuses a reused anchor name, which Kubernetes accepts.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import yaml
@@ -20,7 +19,8 @@ class AliasNode(yaml.Node):
 
 def compose(source: Source) -> list[yaml.Node]:
     """Each document's root. A plain scalar has the tag None, which leaves its type to `scalars.resolve`."""
-    return list(_Composer(source).roots())
+    composer = _Composer(source)
+    return [composer.node(event) for event in composer.events if isinstance(event, yaml.NodeEvent)]
 
 
 def unaliased(node: yaml.Node) -> yaml.Node:
@@ -30,23 +30,18 @@ def unaliased(node: yaml.Node) -> yaml.Node:
 class _Composer:
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._events = parse(source)
+        self.events = parse(source)
         self._anchors: dict[str, yaml.Node] = {}
 
-    def roots(self) -> Iterator[yaml.Node]:
-        return (self._node(event) for event in self._events if isinstance(event, yaml.NodeEvent))
-
-    def _node(self, event: Any) -> yaml.Node:
-        if isinstance(event, yaml.AliasEvent):
-            return self._alias(event)
+    def node(self, event: Any) -> yaml.Node:
+        kind = type(event)
+        if kind is yaml.AliasEvent:
+            return AliasNode("", self._anchors[event.anchor], event.start_mark, event.end_mark)
         self._anchors.pop(event.anchor, None)
-        node = self._scalar(event) if isinstance(event, yaml.ScalarEvent) else self._collection(event)
+        node = self._scalar(event) if kind is yaml.ScalarEvent else self._collection(event)
         if event.anchor:
             self._anchors.setdefault(event.anchor, node)  # unless a nested value reused the anchor's name
         return node
-
-    def _alias(self, event: Any) -> yaml.Node:
-        return AliasNode("", self._anchors[event.anchor], event.start_mark, event.end_mark)
 
     def _scalar(self, event: Any) -> yaml.Node:
         if self._source.has_undecodable_bytes and REPLACEMENT_CHARACTER in event.value:
@@ -57,8 +52,8 @@ class _Composer:
 
     def _collection(self, start: Any) -> yaml.Node:
         items: list[Any] = []
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            items.append(self._node(event))
+        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
+            items.append(self.node(event))
         kind: Any = yaml.SequenceNode
         if isinstance(start, yaml.MappingStartEvent):
             kind, items = yaml.MappingNode, list(zip(items[::2], items[1::2], strict=True))

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import yaml
 
-from webhook.workloads.read.source import Source
+from webhook.workloads.read.source import LINE_END, Source
 from webhook.workloads.write.spelling import Style
 
-_LINE_END = re.compile(r"\r\n?|\n")
 _MARGIN = re.compile(r"[ \t]*")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 _UP_TO_DASH = re.compile(r"(?:\s+|#[^\r\n]*|[&!]\S*)*+")  # space, comments, an anchor, a tag
@@ -32,7 +31,7 @@ class Layout:
     def __init__(self, source: Source) -> None:
         self._source = source
         self.text = source.text
-        self.newline = next(_LINE_END.finditer(self.text))[0]
+        self.newline = next(LINE_END.finditer(self.text))[0]
 
     def spans(self, collection: yaml.Node) -> Iterator[Span]:
         end = collection.start_mark.index

@@ -31,7 +31,7 @@ def rewrite(documents: Sequence[Document], values: Sequence[Any]) -> Rewritten:
 
 
 def stream_parts(files: Sequence[Rewritten]) -> list[str]:
-    """Each file's part of `as_one_stream`."""
+    """Each file's text, in a form that can be joined with the others into one stream for kubectl."""
     if len(files) == 1 or all(is_json(file.after) for file in files):
         return [file.after for file in files]
     return [_verified(_as_yaml(file), file.values, file.name) for file in files]
