@@ -90,7 +90,7 @@ def test_many_pods_with_one_cause_are_reported_once():
     ]
     family = workload.family_of(JOB, [*hung, probed(waiting("ErrImagePull"))])
     many, one = workload.summarise(workload.status_findings(family, []))
-    assert many.message.startswith("50 pods (train-0, train-1, train-10, ...) on 2 nodes (gpu-0, gpu-1): ")
+    assert many.message.startswith("50 pods (train-0, train-1, train-10 and 47 more) on 2 nodes (gpu-0, gpu-1): ")
     assert many.fix.endswith(f"only if that fails too: {causes.DRIVER_HUNG.fix}")
     assert one.code == "pod-probe-image-pull"
 

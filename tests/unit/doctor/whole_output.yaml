@@ -44,9 +44,9 @@ crash-log-unread:
 - 'info [probe-passed-in-other-image] pod pod on node gpu-1: the probe passed in its own image, which says nothing of the libraries in container "app" FIX: to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
 - 'skipped [crash-log-unread] pod pod on node gpu-1: did not look for the cause in the log of container "app": you may not read the pod''s logs FIX: if that was refused, ask for get on pods/log in this namespace'
 crash-logs-limited:
-- 'ok [gpu-ready] 33 pods (p0, p1, p10, ...) on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'
-- 'error [pod-container-failed] 33 pods (p0, p1, p10, ...) on node gpu-1: container "app" failed: exit code 1, Error FIX: see `kubectl logs p0 -n ml -c app`'
-- 'info [probe-passed-in-other-image] 32 pods (p0, p1, p10, ...) on node gpu-1: the probe passed in its own image, which says nothing of the libraries in container "app" FIX: to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
+- 'ok [gpu-ready] 33 pods (p0, p1, p10 and 30 more) on node gpu-1: the probe passed; the pod reports "every GPU ran a CUDA kernel and gave the right answer"'
+- 'error [pod-container-failed] 33 pods (p0, p1, p10 and 30 more) on node gpu-1: container "app" failed: exit code 1, Error FIX: see `kubectl logs p0 -n ml -c app`'
+- 'info [probe-passed-in-other-image] 32 pods (p0, p1, p10 and 29 more) on node gpu-1: the probe passed in its own image, which says nothing of the libraries in container "app" FIX: to run the probe in the workload''s own image, annotate the pod with gpu-admission/probe: inline'
 - 'skipped [crash-logs-limited] read the logs of 32 of 33 crashed containers FIX: name a pod to read its own'
 device-plugin-finds-no-gpu:
 - 'ok [pci-label-found] PCI label: NVIDIA hardware on gpu-1'
@@ -116,7 +116,7 @@ gpu-in-use-unhealthy:
 - 'ok [gpu-logs-read] logs: read the start of the log of 1 GPU container'
 - 'warning [gpu-in-use-unhealthy] GPU health: the kubelet of gpu-1 reports GPU-1 as unhealthy, in use by ml/pod FIX: on gpu-1, look for an Xid in `sudo dmesg` and in the log of the device plugin or DRA driver; recreate the pods that use the GPU, since they keep it'
 gpu-logs-partly-read:
-- 'skipped [gpu-logs-partly-read] logs: read the start of the log of 0 of 3 GPU containers, so a probe that only warned may be missed: you may not FIX: ask for get on pods/log if that was refused; otherwise name one namespace or node'
+- 'skipped [gpu-logs-partly-read] logs: read the start of the log of 0 of 3 GPU containers, so a probe that only warned may be missed: you may not read the pod''s logs FIX: ask for get on pods/log if that was refused; otherwise name one namespace or node'
 gpu-logs-read:
 - 'ok [gpu-logs-read] logs: read the start of the log of 3 GPU containers'
 gpu-node-not-in-use:
