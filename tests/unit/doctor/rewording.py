@@ -11,7 +11,7 @@ import sys
 from importlib.machinery import SourceFileLoader
 
 # The functions that declare a message, and the position of their first argument that is one. Earlier ones are patterns.
-_FIRST_SENTENCE = {"check": 2, "code": 2, "_register": 2, "KnownError": 4, "_row": 1}
+_FIRST_SENTENCE = {"check": 2, "code": 2, "_register": 2, "KnownError": 3, "_node_fault": 2, "_row": 1}
 _SENTENCE_KEYWORDS = ("message", "fix", "done")
 _SHARED_SENTENCES = {"HIDES_MPS", "UNHIDE_MPS"}  # declared in one module, and used in another
 _NOT_A_FIELD = re.compile(r"(?:^|(?<=\}))[^{}]+")

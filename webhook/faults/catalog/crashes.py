@@ -19,7 +19,7 @@ def _register(
 ) -> KnownError:
     code = f"log-{name}"
     deeper = frozenset(cause.code for cause in symptom_of)
-    CRASH_CAUSES[code] = KnownError(code, owner, (), tuple(map(_pattern, signs)), message, fix, symptom_of=deeper)
+    CRASH_CAUSES[code] = KnownError(code, owner, tuple(map(_pattern, signs)), message, fix, symptom_of=deeper)
     return CRASH_CAUSES[code]
 
 
@@ -373,7 +373,7 @@ NO_GPU = _register(
     ),
     symptom_of=(*_NO_DRIVER, INIT_FAILED),
 )
-LIBRARY_FAILED = _register(
+_register(
     "cuda-library-failed", "pod", "cuDNN, cuBLAS or another CUDA library could not start",
     fix="this is usually a full GPU, or libraries of the wrong version: leave some GPU memory free (JAX: "
     "XLA_PYTHON_CLIENT_PREALLOCATE=false), and use the cuDNN that the framework was built with",

@@ -5,7 +5,7 @@ from webhook.faults.catalog.known_error import KnownError
 
 def _row(signs: str, message: str, fix: str) -> KnownError:
     """The finding that quotes a row has the code of the component that failed, so a row needs none."""
-    return KnownError("", "node", (), signs, message, fix)
+    return KnownError("", "node", signs, message, fix)
 
 
 NO_NVML = _row(

@@ -16,10 +16,10 @@ Addition = Literal["capabilities", "runtime-class"]
 class KnownError(NamedTuple):
     code: str
     owner: Owner
-    stages: tuple[Stage, ...]  # those of a pod's start at which it can come; none for a line of a log
     signs: str | tuple[str, ...]  # a regular expression, or several, which is faster on a long text
     message: str
     fix: str  # it names no pod or node, so that it can be shown about any
+    stages: tuple[Stage, ...] = ()  # those of a pod's start at which it can come; none for a line of a log
     is_fault: bool = False  # it suggests that the node cannot give a GPU to any pod, so a trial is worth running
     only_if: Callable[[StoredPod], bool] | None = None
     follows_from: Addition | None = None  # the error may follow from this, which the webhook adds to pods
@@ -33,9 +33,6 @@ class KnownError(NamedTuple):
 @cache
 def _compiled(signs: str | tuple[str, ...]) -> list[re.Pattern[str]]:
     """In lower case, apart from escapes. That is many times faster than IGNORECASE."""
-    lowered = (re.sub(r"(?<!\\)[A-Z]", lambda letter: letter[0].lower(), sign) for sign in _each(signs))
+    each = (signs,) if isinstance(signs, str) else signs
+    lowered = (re.sub(r"(?<!\\)[A-Z]", lambda letter: letter[0].lower(), sign) for sign in each)
     return list(map(re.compile, lowered))
-
-
-def _each(signs: str | tuple[str, ...]) -> tuple[str, ...]:
-    return (signs,) if isinstance(signs, str) else signs

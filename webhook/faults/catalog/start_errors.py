@@ -5,7 +5,7 @@ libnvidia-container, device plugin and DRA driver, and HAMi. These programs wrap
 that matches wins, and the innermost causes come first.
 """
 
-from webhook.faults.catalog.known_error import KnownError, Stage
+from webhook.faults.catalog.known_error import Addition, KnownError, Stage
 from webhook.kube.pod import containers_of, is_pinned, is_privileged, names_devices
 from webhook.kube.pods import StoredPod
 
@@ -24,6 +24,18 @@ _SETUP: tuple[Stage, ...] = ("setup",)
 _CONTAINER: tuple[Stage, ...] = ("container",)
 _RUNTIME: tuple[Stage, ...] = ("setup", "container")  # the sandbox is a container too
 _ANY: tuple[Stage, ...] = ("admission", "setup", "container")
+
+
+def _at(stages: tuple[Stage, ...], *rows: KnownError) -> list[KnownError]:
+    """The rows come at these stages, unless they name their own."""
+    return [row._replace(stages=row.stages or stages) for row in rows]
+
+
+def _node_fault(
+    code: str, signs: str, message: str, fix: str, stages: tuple[Stage, ...] = (), follows_from: Addition | None = None
+) -> KnownError:
+    """A row that blames the node, and counts as a report against its GPUs."""
+    return KnownError(code, "node", signs, message, fix, stages, is_fault=True, follows_from=follows_from)
 
 
 def _has_privileged_container(pod: StoredPod) -> bool:
@@ -49,11 +61,10 @@ _GRAPHICS_FILES = (
 )
 
 # The runtime words this as it does a container's own command that cannot run, but the program is the node's.
-_THE_TOOLKIT = (
-    KnownError(
+_THE_TOOLKIT = _at(
+    _RUNTIME,
+    _node_fault(
         "toolkit-not-installed",
-        "node",
-        _RUNTIME,
         r'(?<!container process: exec: ")'
         r"nvidia-(container-[\w.-]{1,30}|ctk|cdi-hook)\W{1,4}(stat \S+ )?"
         r"(no such file|(executable file )?not found|permission denied|exec format error)"
@@ -62,17 +73,16 @@ _THE_TOOLKIT = (
         "a program or the config of the container toolkit is missing on the node, or cannot run there",
         "reinstall the NVIDIA container toolkit in a build for the node's system, or restart the GPU Operator's "
         "toolkit pod there, and check the runtime's path in the config of containerd or CRI-O",
-        is_fault=True,
         follows_from="runtime-class",
     ),
 )
 
 # These quote what the pod's author wrote, which may look like any other error, so they are tried early.
-_THE_PODS_SPEC = (
+_THE_PODS_SPEC = _at(
+    _CONTAINER,
     KnownError(
         "program-not-found",
         "pod",
-        _CONTAINER,
         r'exec: \\*"|executable file.{0,200} not found',
         "its command is not in the image, or may not be executed",
         "correct the container's `command` or the image; if the command is nvidia-smi, which the NVIDIA runtime "
@@ -81,7 +91,6 @@ _THE_PODS_SPEC = (
     KnownError(
         WRONG_ARCHITECTURE,
         "image",
-        _CONTAINER,
         OTHER_ARCHITECTURE,
         "the image is built for another CPU architecture, or its script has no #! line",
         "use an image built for the node's architecture, or select nodes by kubernetes.io/arch",
@@ -89,7 +98,6 @@ _THE_PODS_SPEC = (
     KnownError(
         "config-missing",
         "pod",
-        _CONTAINER,
         r"(secret|configmap) \S+ not found|couldn't find key",
         "a Secret, a ConfigMap or a key that it uses does not exist",
         "create it in the pod's namespace; the kubelet tries again by itself",
@@ -97,7 +105,6 @@ _THE_PODS_SPEC = (
     KnownError(
         "user-refused",
         "pod",
-        _CONTAINER,
         r"runAsNonRoot|breaks non-root policy|unable to find user|no users found",
         "the image's user does not exist, or does not meet the securityContext",
         "set securityContext.runAsUser to a number other than 0",
@@ -105,108 +112,81 @@ _THE_PODS_SPEC = (
     KnownError(
         "memory-limit-too-low",
         "pod",
-        _CONTAINER,
         r"OOM-killed|memory limit too low",
         "its memory limit is too low for the runtime to start it",
         "raise the container's memory limit, and check its unit: 512m is half a byte, and 512Mi is meant",
     ),
 )
 
-_THE_DRIVER = (
-    KnownError(
+_THE_DRIVER = _at(
+    _ANY,
+    _node_fault(
         "gpu-off-bus",
-        "node",
-        _ANY,
         r"GPU[ _]is[ _]lost|fallen off the bus|unable to determine the device handle",
         "a GPU has fallen off the bus, and the node will refuse every new pod too",
         f"{_REBOOT}; do not recreate the pod before that. If it recurs, look for Xid 79 in dmesg and replace the GPU",
-        is_fault=True,
     ),
-    KnownError(
+    _node_fault(
         "gpu-needs-reset",
-        "node",
-        _ANY,
         r"requires (a )?(reset|restart)|RESET_REQUIRED|insufficient external power|interrupt request issue",
         "NVML reports that a GPU needs a reset, or has a power or interrupt fault",
         f"{_REBOOT}; if it recurs, read the Xid in dmesg and have the hardware checked",
-        is_fault=True,
     ),
-    KnownError(
+    _node_fault(
         "driver-version-mismatch",
-        "node",
-        _ANY,
         r"driver/library version mismatch|LIB_RM_VERSION_MISMATCH",
         "the driver's libraries were upgraded while the old kernel module stayed loaded",
         f"{_REBOOT}; keep unattended upgrades away from the driver's packages",
-        is_fault=True,
     ),
-    KnownError(
+    _node_fault(
         "driver-not-loaded",
-        "node",
-        _ANY,
         r"driver[ _]not[ _]loaded",
         "the NVIDIA kernel module is not loaded",
         "wait for the driver's pod if the node is new; otherwise run `modprobe nvidia` on the node and read dmesg: "
         "a kernel upgrade needs the module rebuilt, and Secure Boot needs it signed",
-        is_fault=True,
     ),
-    KnownError(
+    _node_fault(
         "driver-not-installed",
-        "node",
-        _ANY,
         r"load library failed|libnvidia-ml\.so[.\d]*: cannot open|(could not load|find) NVML|LIBRARY_NOT_FOUND"
         r"|NVML shared library not found|failed to (locate libcuda|get driver version)|change root failed",
         "the driver's libraries are not where the container toolkit looks for them",
         "install the driver on the node, or wait for the driver's pod; if it is installed, make `root` in the "
         "toolkit's config.toml match it: / for the host's driver, /run/nvidia/driver for the GPU Operator's",
-        is_fault=True,
     ),
-    KnownError(
+    _node_fault(
         "driver-timeout",
-        "node",
-        _ANY,
         r"(driver|nvml) (rpc )?error: time(d )?out",
         "the driver took too long to answer",
         f"turn on persistence mode on the node with `nvidia-smi -pm 1`; if that hangs too, {_REBOOT}",
-        is_fault=True,
     ),
-    KnownError(
+    _node_fault(
         "driver-unreachable",
-        "node",
-        _ANY,
         r"driver (rpc )?error: failed to process request",
         "the container toolkit could not talk to the driver",
         "run `nvidia-smi` on the node: if that fails, mend the driver; if it works, upgrade the container toolkit and "
         "make `root` in its config.toml name where the driver is installed",
-        is_fault=True,
     ),
-    KnownError(
+    _node_fault(
         "driver-access-denied",
-        "node",
-        _ANY,
         rf"(nvml|driver) error: (insufficient permissions|gpu access blocked)|{_NVIDIA_CLI}permission error",
         "the container toolkit may not open the GPU's device files",
         "check the owner and mode of /dev/nvidia* on the node, `user` in the toolkit's config.toml, and SELinux",
-        is_fault=True,
     ),
-    KnownError(
+    _node_fault(
         "gpu-not-answering",
-        "node",
-        _ANY,
         r"(nvml|driver)( rpc)? error:|nvml: unknown error|error getting (NVLink|P2PLink)|device link information"
         r"|error (creating nvml\.Device|getting device handle)|nvml (init|get \w+)[\w ]{0,30} (err|failed)"
         r"|(failed to initialize|error initializing) NVML|error calling nvml",
         "NVML cannot query one of the node's GPUs",
         f"run `nvidia-smi` on the node: if it fails or lacks a GPU, {_REBOOT}; if it works, {_RESTART_PLUGIN}",
-        is_fault=True,
     ),
 )
 
-_THE_ALLOCATION = (
+_THE_ALLOCATION = _at(
+    _ADMISSION,
     KnownError(
         "shared-request-too-large",
         "pod",
-        _ADMISSION,
         r"maximum request size for shared resources",
         "the node shares its GPUs by time-slicing or MPS, and gives a container only one share",
         "ask for 1: more replicas would not be more of the GPU, and the same request will be refused again",
@@ -214,7 +194,6 @@ _THE_ALLOCATION = (
     KnownError(
         "hami-privileged",
         "pod",
-        _ADMISSION,
         _NOT_PLACED_BY_HAMI,
         "HAMi does not schedule a privileged container, so its device plugin has no GPU set aside for the pod",
         "drop `privileged: true`, which HAMi does not support; the same pod will be refused again",
@@ -223,7 +202,6 @@ _THE_ALLOCATION = (
     KnownError(
         "hami-bypassed",
         "unknown",
-        _ADMISSION,
         _NOT_PLACED_BY_HAMI,
         "HAMi's device plugin has no record that HAMi's scheduler placed the pod",
         "remove nodeName, any other schedulerName and the label hami.io/webhook=ignore; "
@@ -232,7 +210,6 @@ _THE_ALLOCATION = (
     KnownError(
         "hami-allocation-mismatch",
         "unknown",
-        _ADMISSION,
         r"device number not matched|annotated (devices|GPU)|MIG reservation|has been locked",
         "HAMi's scheduler and device plugin disagree about the pod's GPUs, as when two pods start at once",
         "create the pod again; if it recurs, run the same release of HAMi's scheduler and device plugin",
@@ -240,16 +217,15 @@ _THE_ALLOCATION = (
     KnownError(
         "sharing-scheduler-bypassed",
         "unknown",
-        _ANY,
         r"no-gpu-has-|failed to find gpu id|candidate pod not found|unable to find GPU device allocation",
         "the device plugin of a sharing layer, such as Volcano or gpushare, found no GPU set aside for the container",
         "set the layer's schedulerName, ask for all of its resources, and remove nodeName and any init container's "
         "GPU request; then check that the layer's scheduler is running, with GPU sharing turned on",
+        stages=_ANY,
     ),
     KnownError(
         "numa-misaligned",
         "pod",
-        _ADMISSION,
         r"TopologyAffinityError|Topology locality|SMTAlignmentError",
         "the node's topology or CPU policy cannot align the CPUs, memory and GPUs that the pod asks for",
         "ask for whole cores and for no more than one NUMA node has free, or set the kubelet's "
@@ -258,7 +234,6 @@ _THE_ALLOCATION = (
     KnownError(
         "other-resource-refused",
         "unknown",
-        _ADMISSION,
         r"not enough cpus available|\[memorymanager\]|^OutOf[^/\s]+(:|$)",
         "the node lacks the CPUs, memory or room for the pod; its GPUs are not the cause",
         "ask for less, or let the scheduler choose: use a nodeSelector in place of nodeName",
@@ -266,7 +241,6 @@ _THE_ALLOCATION = (
     KnownError(
         "pinned-node-full",
         "pod",
-        _ADMISSION,
         _NO_FREE_DEVICE,
         "the pod names its node, so nothing waited for a free GPU there",
         "replace nodeName with a nodeSelector on kubernetes.io/hostname, so that the pod waits its turn",
@@ -275,7 +249,6 @@ _THE_ALLOCATION = (
     KnownError(
         "kubelet-has-no-free-gpu",
         "node",
-        _ADMISSION,
         _NO_FREE_DEVICE,
         "the scheduler saw a free GPU and the kubelet did not",
         "if it repeats, drain the node and restart the kubelet, which still counts the GPUs of a pod that was deleted "
@@ -284,58 +257,47 @@ _THE_ALLOCATION = (
     KnownError(
         "device-plugin-late",
         "node",
-        _ADMISSION,
         r"no healthy devices present|unregistered device|previously allocated devices|unknown device plugin",
         "the device plugin had no GPUs ready, as after a reboot or a restart of the kubelet",
         "check the device plugin on the node and recreate the pod; a restart of the kubelet also ends running pods "
         "whose init container asked for a GPU, so drain the node of those first",
     ),
-    KnownError(
+    _node_fault(
         "mps-daemon-down",
-        "node",
-        _ANY,
         r"MPS (control )?daemon|control daemon not yet ready",
         "the MPS control daemon on the node is not ready",
         "read the log of the MPS control daemon's pod on the node; MPS does not work on MIG devices",
-        is_fault=True,
+        stages=_ANY,
     ),
-    KnownError(
+    _node_fault(
         "device-list-stale",
-        "node",
-        _ADMISSION,
         r"unknown device|no (matching )?device with uuid|unable to retrieve list of (available|required) devices"
         r"|are unavailable for allocation",
         "the kubelet offered a GPU that the device plugin does not know, as after a change to MIG or sharing",
         f"{_RESTART_PLUGIN}; if that is not enough, drain the node and restart the kubelet",
-        is_fault=True,
     ),
-    KnownError(
+    _node_fault(
         "kubelet-checkpoint-broken",
-        "node",
-        _ANY,
         r"checkpoint is corrupted|(write|get) checkpoint|checkpoint failed checksum",
         "the node's record of which pod has which GPU cannot be read or written",
         "free space on the node's disk if it is full; otherwise drain the node, remove the checkpoint file, and "
         "restart the kubelet or the DRA driver that keeps it",
-        is_fault=True,
+        stages=_ANY,
     ),
-    KnownError(
+    _node_fault(
         "device-plugin-down",
-        "node",
-        _ADMISSION,
         r"code = (Unavailable|DeadlineExceeded|Canceled)|connection refused|transport is closing|no containers return",
         "the device plugin crashed or hung while the kubelet was asking it for the GPU",
         f"read the device plugin's previous log and look for OOMKilled, then {_RESTART_PLUGIN}; "
         "under HAMi or Volcano, a pod with nodeName or another scheduler can crash the plugin",
-        is_fault=True,
     ),
 )
 
-_THE_CLAIMS = (
+_THE_CLAIMS = _at(
+    _SETUP,
     KnownError(
         "dra-driver-missing",
         "node",
-        _SETUP,
         r"DRA driver \S+ is not registered|not found in the list of registered DRA plugins",
         "the DRA driver's kubelet plugin is not running on the node",
         "check that its DaemonSet selects and tolerates the node, and read its pod's log, the init container's too",
@@ -343,7 +305,6 @@ _THE_CLAIMS = (
     KnownError(
         "claim-config-invalid",
         "pod",
-        _SETUP,
         r"error (decoding config param|(validating|normalizing) (GPU )?config|getting opaque device config)"
         r"|cannot apply \w+Config to|MPS is not yet supported|ComputeDomain's namespace|compute ?domain not found",
         "the DRA driver rejects the claim's configuration, or cannot find the ComputeDomain that it names",
@@ -352,7 +313,6 @@ _THE_CLAIMS = (
     KnownError(
         "compute-domain-not-ready",
         "unknown",
-        _SETUP,
         r"not ready in ComputeDomain|asserting ComputeDomain Ready|ComputeDomain not ready",
         "the IMEX daemons of the pod's ComputeDomain are not ready",
         "wait until all of the domain's pods have nodes; then read the domain's daemon logs, and check that "
@@ -361,7 +321,6 @@ _THE_CLAIMS = (
     KnownError(
         "claim-device-taken",
         "node",
-        _SETUP,
         r"already allocated (by|to)",
         "the DRA driver has the device prepared for another claim",
         "wait for that claim's pod to end; if it is gone, drain the node and restart the DRA driver's pod there",
@@ -369,7 +328,6 @@ _THE_CLAIMS = (
     KnownError(
         "claim-device-gone",
         "node",
-        _SETUP,
         r"allocatable not found|device is not allocatable|error creating MIG device|device handle from UUID",
         "the claim was given a device that the node's driver no longer has, or cannot create",
         "restart the DRA driver's pod on the node so that it publishes its devices again, then recreate the claim; "
@@ -378,7 +336,6 @@ _THE_CLAIMS = (
     KnownError(
         "kubelet-lacks-dra-api",
         "node",
-        _SETUP,
         r"fetch ResourceClaim.{0,600}could not find the requested resource",
         "the kubelet asks for a version of the DRA API that the API server does not serve",
         "upgrade the node's kubelet to the control plane's version, or serve the older resource.k8s.io version too",
@@ -386,7 +343,6 @@ _THE_CLAIMS = (
     KnownError(
         "claim-not-usable",
         "pod",
-        _SETUP,
         r"fetch ResourceClaim|not allowed to use ResourceClaim|claim not yet allocated|was not created for pod",
         "the pod's claim was deleted or replaced, or is not reserved for it",
         "create the claim and then the pod again, without nodeName, so that the scheduler reserves the claim",
@@ -394,28 +350,27 @@ _THE_CLAIMS = (
     KnownError(
         "dra-driver-down",
         "node",
-        _SETUP,
         r"NodePrepareResources.{0,200}(code = (Unavailable|DeadlineExceeded)|prep/unprep lock)",
         "the DRA driver's kubelet plugin does not answer in time",
         "read the log of the DRA driver's pod on the node, and restart it",
     ),
 )
 
-_THE_RUNTIME = (
+_THE_RUNTIME = _at(
+    _CONTAINER,
     KnownError(
         "runtime-handler-missing",
         "node",
-        _RUNTIME,
         r"no runtime for|failed to find runtime handler|RuntimeHandler .{0,100} not supported",
         "containerd or CRI-O on the node has no such runtime",
         "install the NVIDIA container toolkit on the node and add its runtime to containerd or CRI-O, "
         "or keep GPU pods off the node until the GPU Operator has done so",
         follows_from="runtime-class",
+        stages=_RUNTIME,
     ),
     KnownError(
         "image-needs-newer-driver",
         "image",
-        _CONTAINER,
         r"unsatisfied condition: (cuda|driver)",
         "the image needs a newer driver than the node has; the container toolkit is working",
         "use an image built for an older CUDA, or upgrade the node's driver, or select nodes that have a newer one",
@@ -423,7 +378,6 @@ _THE_RUNTIME = (
     KnownError(
         "image-requirement-unmet",
         "image",
-        _CONTAINER,
         r"unsatisfied condition|requirement error|requirements not met|failed to get (image )?requirements",
         "the node's driver or GPU does not meet an NVIDIA_REQUIRE_ variable of the image",
         "use an image built for this driver and GPU, or upgrade the driver; `brand` in the error usually means that "
@@ -432,7 +386,6 @@ _THE_RUNTIME = (
     KnownError(
         "capability-misspelt",
         "pod",
-        _CONTAINER,
         r"unknown driver capability",
         "NVIDIA_DRIVER_CAPABILITIES has a word that the node's container toolkit does not know",
         "correct NVIDIA_DRIVER_CAPABILITIES in the pod or the image",
@@ -441,7 +394,6 @@ _THE_RUNTIME = (
     KnownError(
         "capability-not-allowed",
         "pod",
-        _CONTAINER,
         r"unsupported capabilities found",
         "the node's container toolkit does not allow all of NVIDIA_DRIVER_CAPABILITIES",
         "keep to the allowed ones, or widen supported-driver-capabilities in the toolkit's config.toml",
@@ -450,7 +402,6 @@ _THE_RUNTIME = (
     KnownError(
         "mig-variable-needs-privilege",
         "pod",
-        _CONTAINER,
         r"cannot set MIG_\w+ in non privileged|insufficient privileges to read device list",
         "the container sets a variable that the container toolkit accepts only from a privileged one",
         "remove NVIDIA_MIG_CONFIG_DEVICES, NVIDIA_MIG_MONITOR_DEVICES or NVIDIA_VISIBLE_DEVICES, as the error says",
@@ -458,7 +409,6 @@ _THE_RUNTIME = (
     KnownError(
         "image-contains-driver",
         "image",
-        _CONTAINER,
         r"mount error: file creation failed.{0,600}file exists",
         "the image has its own copy of a driver file, in the place where the runtime mounts the node's",
         "rebuild the image without the driver's packages, and not under the NVIDIA runtime, which leaves such files",
@@ -466,7 +416,6 @@ _THE_RUNTIME = (
     KnownError(
         "driver-path-read-only",
         "pod",
-        _CONTAINER,
         r"mount error: file creation failed.{0,600}read-only file system",
         "a read-only volume covers a folder into which the runtime mounts the driver",
         "mount the volume somewhere other than the path in the error",
@@ -474,7 +423,6 @@ _THE_RUNTIME = (
     KnownError(
         "graphics-files-missing",
         "node",
-        _CONTAINER,
         r"failed to create mounts discoverer|failed to (create|construct) (graphics|DRM)"
         rf"|(mount error|failed to stat|error mounting|cannot stat).{{0,300}}({_GRAPHICS_FILES})",
         "the container toolkit cannot find the driver's graphics or video files on the node",
@@ -482,133 +430,107 @@ _THE_RUNTIME = (
         "driver's graphics libraries on the node, upgrade the toolkit, and regenerate any CDI spec",
         follows_from="capabilities",
     ),
-    KnownError(
+    _node_fault(
         "cdi-device-unknown",
-        "node",
-        _RUNTIME,
         r"unresolvable CDI devices",
         "no CDI spec on the node lists the device",
         f"{_REGENERATE_CDI}; under the runtime class nvidia-cdi, use nvidia instead, or set the device plugin's "
         "deviceListStrategy to cdi-cri or cdi-annotations",
-        is_fault=True,
+        stages=_RUNTIME,
     ),
-    KnownError(
+    _node_fault(
         "cdi-spec-stale",
-        "node",
-        _RUNTIME,
         r"CDI device|CDI (registry|spec)|(error mounting|failed to fulfil mount request|cannot stat)"
         r".{0,200}(lib(cuda|nvidia)[\w-]*\.so\.\d|nvidia-persistenced|nvidia-smi|firmware/nvidia)",
         "the node's CDI spec cannot be applied, as when it names files that a driver upgrade or a reboot removed",
         f"start nvidia-persistenced if the error names its socket; otherwise {_REGENERATE_CDI}",
-        is_fault=True,
+        stages=_RUNTIME,
     ),
-    KnownError(
+    _node_fault(
         "device-list-strategy-mismatch",
-        "node",
-        _CONTAINER,
         r"nvidia-container-devices: unknown device",
         "the device plugin passes the GPUs as volume mounts, which the container toolkit is not set to read",
         "set accept-nvidia-visible-devices-as-volume-mounts in the toolkit's config.toml, "
         "or set the device plugin's deviceListStrategy to envvar",
-        is_fault=True,
     ),
     KnownError(
         "device-list-wrong",
         "pod",
-        _CONTAINER,
         r"device error: .{0,100}unknown device",
         "the pod's own NVIDIA_VISIBLE_DEVICES is not a list of this node's GPUs",
         "remove NVIDIA_VISIBLE_DEVICES from the pod, and ask for a GPU resource",
         only_if=_names_its_gpus,
     ),
-    KnownError(
+    _node_fault(
         "allocated-gpu-gone",
-        "node",
-        _CONTAINER,
         r"device error:|failed to get device handle from UUID",
         "the GPU that the pod was given is no longer on the node, as after a change to MIG or a move to another host",
         f"compare with `nvidia-smi -L` on the node: if a GPU is missing, {_REBOOT}; otherwise {_RESTART_PLUGIN} "
         "and recreate the pod",
-        is_fault=True,
     ),
-    KnownError(
+    _node_fault(
         "ldconfig-failed",
-        "node",
-        _CONTAINER,
         r"ldcache error|update-ldcache|error loading ldcache",
         "the container toolkit cannot run ldconfig for the container",
         "upgrade the container toolkit, and make `ldconfig` in its config.toml name the host's real program, "
         "such as @/sbin/ldconfig.real on Ubuntu",
-        is_fault=True,
     ),
-    KnownError(
+    _node_fault(
         "device-cgroup-failed",
-        "node",
-        _CONTAINER,
         r"failed to add device rules|BPF_CGROUP_DEVICE|cgroup subsystem devices not found",
         "the container toolkit cannot add the GPU to the container's device cgroup",
         "upgrade the toolkit, since cgroup v2 needs 1.8 or later, and set net.core.bpf_jit_harden below 2; "
         "in a rootless or nested runtime, set no-cgroups in the toolkit's config.toml",
-        is_fault=True,
     ),
-    KnownError(
+    _node_fault(
         "device-file-missing",
-        "node",
-        _CONTAINER,
         r"/dev/nvidia[\w/-]*\W{1,4}(no such file|not a device)",
         "one of the driver's device files does not exist on the node",
         "run `nvidia-modprobe -u -c=0` on the node, and have it run at boot",
-        is_fault=True,
     ),
-    KnownError(
+    _node_fault(
         "driver-file-missing",
-        "node",
-        _CONTAINER,
         rf"{_NVIDIA_CLI}(mount|detection) error",
         "the container toolkit cannot find or mount one of the driver's files",
         f"run `nvidia-container-cli list` on the node to see which; after a driver upgrade, {_REBOOT}",
-        is_fault=True,
     ),
-    KnownError(
+    _node_fault(
         "toolkit-mode-mismatch",
-        "node",
-        _RUNTIME,
         r"invoking the NVIDIA Container Runtime Hook directly|invalid (runtime )?mode",
         "the container toolkit's mode does not suit the way in which the node calls it",
         "set runtimeClassName to the NVIDIA runtime's class, and remove any leftover OCI hook on the node; "
         "or correct `mode` in the toolkit's config.toml",
-        is_fault=True,
+        stages=_RUNTIME,
     ),
     KnownError(
         "cgroup-driver-mismatch",
         "node",
-        _RUNTIME,
         r"expected cgroupsPath to be of format|^SandboxChanged",
         "the runtime probably uses another cgroup driver than the kubelet, which then keeps replacing the sandbox",
         "in containerd's config, give the pod's runtime the SystemdCgroup setting that matches the kubelet's "
         "cgroupDriver, as runc has, and restart containerd",
         follows_from="runtime-class",
+        stages=_RUNTIME,
     ),
     KnownError(
         "container-runtime-down",
         "node",
-        _RUNTIME,
         r"(containerd|crio)\.sock: connect",
         "containerd or CRI-O is down, as it is for a moment when the GPU Operator's toolkit pod restarts it",
         "if it lasts, read the runtime's journal on the node, and check the config that the toolkit wrote for it",
+        stages=_RUNTIME,
     ),
     KnownError(
         "node-disk-full",
         "node",
-        _RUNTIME,
         r"no space left on device",
         "the node's disk is full, or it has run out of inodes, mounts or inotify watches",
         "free space on the node, starting with unused images",
+        stages=_RUNTIME,
     ),
     KnownError(
         "volume-mount-failed",
         "pod",
-        _CONTAINER,
         r"error mounting \S{0,300}/(volumes|volume-subpaths)/|failed to prepare subPath",
         "one of its volumes cannot be mounted at its mountPath",
         "check that mountPath and subPath are both files or both folders, and not inside a read-only mount",
@@ -616,36 +538,33 @@ _THE_RUNTIME = (
 )
 
 _UNKNOWN = "this error is unknown to gpu-admission"
-_THE_REST = (
-    KnownError(
+_THE_REST = _at(
+    _CONTAINER,
+    _node_fault(
         PROBE_CRASHED,
-        "node",
-        _CONTAINER,
         r"^the probe died of SIG",
         "the probe crashed in its own image, before anything of the workload's had run",
         "read dmesg on the node, and check the driver and any library that the node injects into containers; "
         "if it crashes on every node, check probe.image",
-        is_fault=True,
     ),
     KnownError(
         ALLOCATION_REFUSED,
         "unknown",
-        _ADMISSION,
         r"^UnexpectedAdmissionError",
         _UNKNOWN,
         "read the device plugin's log on the node; if a GPU is lost, drain and reboot the node",
         is_fault=True,
+        stages=_ADMISSION,
     ),
     KnownError(
         RUNTIME_REFUSED,
         "unknown",
-        _CONTAINER,
         r"nvidia-container|nvidia-cdi|nvidia-ctk|NVIDIA Container Runtime|device error",
         f"{_UNKNOWN}, but comes from NVIDIA's runtime",
         "check the driver and the NVIDIA container toolkit on the node, starting with nvidia-smi",
         is_fault=True,
     ),
-    KnownError("start-error-unknown", "unknown", _ANY, r"", _UNKNOWN, "read the pod's Events, then the kubelet's log"),
+    KnownError("start-error-unknown", "unknown", r"", _UNKNOWN, "read the pod's Events, then the kubelet's log", _ANY),
 )
 
 START_CAUSES = {
