@@ -14,12 +14,12 @@ from datetime import UTC, datetime
 from functools import lru_cache, partial
 from http import HTTPStatus
 from typing import NamedTuple
-from urllib.parse import quote
 
 from webhook.faults.event_owners import owner_reference, top_owner
 from webhook.faults.pod.events import KIND_LABEL, PROBE_KIND, probe_annotations
 from webhook.jobs import JobGroup, Loop, log_crash
 from webhook.kube.client.api import Api, ClusterError, Object
+from webhook.kube.client.discovery import EVENTS
 from webhook.kube.pods import StoredPod
 from webhook.text import printable
 
@@ -131,13 +131,13 @@ class EventWriter(JobGroup):
         return 0
 
     def _create(self, notice: Notice) -> str:
-        self._api.create(_events_in(notice.namespace), event_for(notice))
+        self._api.create(EVENTS.path(notice.namespace), event_for(notice))
         return "created"
 
     def _add_to_count(self, notice: Notice) -> str:
         """Add the notice's pods to the owner's Event, and queue the same for the Deployment or CronJob above it."""
         top = self._top_owner(notice.namespace, **notice.subject)
-        path = f"{_events_in(notice.namespace)}/{notice.name}"
+        path = EVENTS.path(notice.namespace, notice.name)
         stored = self._api.find(path) or {}
         total = notice._replace(pods=notice.pods + (stored.get("count") or 0))
         if stored:
@@ -149,10 +149,6 @@ class EventWriter(JobGroup):
         if top:
             self.submit(notice._replace(subject=top))
         return "updated" if stored else "created"
-
-
-def _events_in(namespace: str) -> str:
-    return f"/api/v1/namespaces/{quote(namespace, safe='')}/events"
 
 
 def event_for(notice: Notice) -> Object:

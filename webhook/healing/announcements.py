@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from webhook.faults.node.gpu_node import GpuNode
 from webhook.faults.node.trials import Trial
 from webhook.healing.sweeps import NodeResource
-from webhook.healing.world import Announce, GpuNode
+from webhook.healing.world import Announce
 
 HELD, RELEASED, NOT_CONFIRMED = "GpuHeld", "GpuReleased", "GpuReportNotConfirmed"
 
@@ -15,7 +16,7 @@ def about(offer: NodeResource) -> Iterator[Announce]:
     node, passed = offer.node, offer.in_state("passed")
     for trial in offer.in_state("held"):
         code = trial.code if trial.start_error in ("", trial.code) else f"{trial.code} ({trial.start_error})"
-        message = f"{_gpu(trial)} failed with {code}, and the pod {trial.name} holds it until it passes"
+        message = f"{trial.gpu or 'a GPU'} failed with {code}, and the pod {trial.name} holds it until it passes"
         yield Announce(node, HELD, trial.uid, f"{message}. Fix: {trial.fix}")
     for trial in passed:
         if trial.restarts:
@@ -32,8 +33,5 @@ def about(offer: NodeResource) -> Iterator[Announce]:
 
 def about_deleting(node: GpuNode, trial: Trial, why: str) -> Iterator[Announce]:
     if trial.state == "held":
-        yield Announce(node, RELEASED, trial.uid, f"{_gpu(trial)} is no longer held, though it has not passed: {why}")
-
-
-def _gpu(trial: Trial) -> str:
-    return trial.gpu or "a GPU"
+        message = f"{trial.gpu or 'a GPU'} is no longer held, though it has not passed: {why}"
+        yield Announce(node, RELEASED, trial.uid, message)

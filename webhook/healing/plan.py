@@ -4,22 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import filterfalse
 
+from webhook.faults.node.gpu_node import GpuNode
 from webhook.faults.node.trials import LIVE, REFUSALS_TO_CONFIRM, Trial
 from webhook.faults.pod.reports import GpuPod
 from webhook.healing import announcements
 from webhook.healing.sweeps import COOLDOWN_SECONDS, NodeResource, current_sweep
-from webhook.healing.world import (
-    Action,
-    Delete,
-    Evict,
-    GpuNode,
-    Memory,
-    Plan,
-    SetCondition,
-    SetTaint,
-    Target,
-    World,
-)
+from webhook.healing.world import Action, Delete, Evict, Memory, Plan, SetCondition, SetTaint, Target, World
 from webhook.policy.config import Config
 
 EVICTION_GAP_SECONDS = 600.0  # for one controller, so that a fault on every node cannot make it churn

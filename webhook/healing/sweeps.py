@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from webhook.faults.node.gpu_node import GpuNode
 from webhook.faults.node.trials import LIVE, REFUSALS_TO_CONFIRM, Trial
-from webhook.healing.world import Create, Delete, GpuNode, Sweep
+from webhook.healing.world import Create, Delete, Sweep
 
 COOLDOWN_SECONDS = 600.0  # between two sweeps that reports ask for, which bounds what false reports can cost
 RETRY_SECONDS = 5.0  # before a sweep is repeated because the kubelet ended one of its trials
@@ -12,10 +13,6 @@ RECHECK_SECONDS = 300.0  # the same, once it has been refused twice
 MOST_WAIT_SECONDS = 1800.0  # for a free GPU; a node with waiting trials uses up some of the budget
 MOST_SLOTS = 16  # past this the GPUs are shared, and holding one share keeps no work off the broken GPU
 _MOST_IDLE_ATTEMPTS = 3  # sweeps in a row that the kubelet turns away for a reason that is not the GPU's
-
-
-def slots_for(allocatable: int) -> int:
-    return allocatable if allocatable <= MOST_SLOTS else 1
 
 
 def current_sweep(remembered: Sweep | None, trials: Sequence[Trial], now: float) -> Sweep | None:
@@ -61,7 +58,8 @@ class NodeResource:
     def missing_slots(self) -> list[int]:
         if not self.sweep or self.now >= self.sweep.started + COOLDOWN_SECONDS:
             return []
-        return [slot for slot in range(slots_for(self.sweep.allocatable)) if slot not in self.sweep.seen]
+        slots = self.sweep.allocatable if self.sweep.allocatable <= MOST_SLOTS else 1
+        return [slot for slot in range(slots) if slot not in self.sweep.seen]
 
     @property
     def confirmations(self) -> list[Trial]:

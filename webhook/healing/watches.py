@@ -4,16 +4,16 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from webhook.faults.node.gpu_node import GpuNode, uncounted_node
 from webhook.faults.node.trials import TRIALS_ONLY, healers_trial
 from webhook.faults.pod.events import time_of
 from webhook.faults.pod.reports import UID_LIMIT, GpuPod, gpu_pod, lost_gpu_in, seconds_of
-from webhook.healing.nodes import device_node, gpu_node
 from webhook.healing.world import World
 from webhook.jobs import JobGroup
 from webhook.kube.client.api import Api, Params
 from webhook.kube.client.discovery import REGISTRATIONS
 from webhook.kube.client.informer import Informer, uid_of
-from webhook.kube.objects import Event
+from webhook.kube.objects import Event, Node
 from webhook.kube.pod import containers_of, labels_of
 from webhook.kube.pods import StoredPod
 from webhook.names import NAME
@@ -33,7 +33,7 @@ class HealerView(JobGroup):
         self._api, self._namespace, self._on_change = api, namespace, on_change
         self._rows: dict[str, Mapping[str, Any]] = {}
         self.informers: dict[str, Informer[str, Any]] = {}
-        self._watch("nodes", "/api/v1/nodes", device_node)
+        self._watch("nodes", "/api/v1/nodes", _node_of_interest)
         self._watch("namespaces", "/api/v1/namespaces", lambda it: (it["metadata"]["name"], labels_of(it)))
         self._watch("trials", f"/api/v1/namespaces/{namespace}/pods", healers_trial, TRIALS_ONLY)
         self._watch("patched-pods", _PODS, self._if_of_interest, {"labelSelector": f"{MUTATED_LABEL}=true"})
@@ -49,7 +49,8 @@ class HealerView(JobGroup):
         return all(informer.synced for informer in self._essential)
 
     def world(self, config: Config) -> World:
-        nodes = {node.name: node for row in self._all("nodes") if (node := gpu_node(row, config))}
+        counted = (node.counted(config) for node in self._all("nodes"))
+        nodes = {node.name: node for node in counted if node.allocatable or node.is_tainted or node.condition}
         pods: dict[str, GpuPod] = {pod.uid: pod for pod in (*self._all("patched-pods"), *self._all("failed-pods"))}
         for at, namespace, uid, code in sorted(self._all("events")):
             # A tenant's Event can name any pod, and counts only for one in its own namespace.
@@ -77,6 +78,12 @@ class HealerView(JobGroup):
         found = gpu_pod(pod, self._rows.get("patched-pods", {}).get(pod["metadata"]["uid"]))
         has_news = found and (found.code or found.false_starts or found.was_crowded_out)
         return found if has_news or any(map(launcher_in, containers_of(pod["spec"]))) else None
+
+
+def _node_of_interest(node: Node) -> GpuNode | None:
+    """Any extended resource is of interest, since a later config may call it a GPU."""
+    found = uncounted_node(node)
+    return found if found.devices or found.is_tainted or found.condition else None
 
 
 def _lost_gpu(event: Event) -> tuple[float, str, str, str] | None:

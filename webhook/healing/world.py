@@ -4,22 +4,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from webhook.faults.node.gpu_node import GpuNode
 from webhook.faults.node.trials import Trial
 from webhook.faults.pod.reports import GpuPod
-from webhook.policy.cluster.node_index import Taint
 
 Target = tuple[str, str]  # a node, and one of its GPU resources
-
-
-class GpuNode(NamedTuple):
-    name: str
-    uid: str
-    allocatable: Mapping[str, int]  # of each GPU resource
-    cards: int  # physical GPUs, which is fewer than the allocatable count where they are shared
-    taints: tuple[Taint, ...] = ()
-    is_cordoned: bool = False
-    is_tainted: bool = False  # by us
-    condition: str | None = None  # the code in our condition, if the node has it
 
 
 class World(NamedTuple):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from webhook.faults.pod.probe_cannot_start import Stranding
-from webhook.faults.pod.reports import seconds_of
+from webhook.faults.pod.reports import seconds_of, started_at
 from webhook.faults.pod.verdicts import statuses_of
 from webhook.kube.pod import has_ended
 from webhook.kube.pods import StoredPod
@@ -53,7 +53,7 @@ def _first_try(pod: StoredPod) -> float:
     status = pod["status"]
     ready = (each for each in status.get("conditions") or () if each.get("type") == "PodReadyToStartContainers")
     at = next((each.get("lastTransitionTime") for each in ready), None)
-    return seconds_of(at or status.get("startTime") or pod["metadata"]["creationTimestamp"])
+    return seconds_of(at) if at else started_at(pod)
 
 
 class Breakers:

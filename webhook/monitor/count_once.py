@@ -13,7 +13,7 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from webhook.jobs import JobGroup, LastError, Loop, doubling
-from webhook.kube.client.api import Api, ClusterError, Object
+from webhook.kube.client.api import Api, ClusterError
 from webhook.kube.times import parse_time
 from webhook.names import NAME
 
@@ -88,7 +88,7 @@ class CountOnce(JobGroup):
         return _PERIOD_SECONDS if self.healthy else 10 * _PERIOD_SECONDS
 
     def _claim(self, batch: Sequence[_Sighting]) -> list[_Sighting]:
-        lease = self._lease()
+        lease = self._api.find(f"{self._leases}/{NAME}") or self._api.create(self._leases, {"metadata": {"name": NAME}})
         annotations = lease["metadata"].setdefault("annotations", {})
         try:
             version, seconds = annotations[self._annotation].split()
@@ -99,9 +99,6 @@ class CountOnce(JobGroup):
             annotations[self._annotation] = f"{max(it.version for it in batch)} {time.time():.3f}"
             self._api.replace(f"{self._leases}/{NAME}", lease)
         return ours
-
-    def _lease(self) -> Object:
-        return self._api.find(f"{self._leases}/{NAME}") or self._api.create(self._leases, {"metadata": {"name": NAME}})
 
     def _on_error(self, error: Exception) -> None:
         self.healthy = False

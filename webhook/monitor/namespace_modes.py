@@ -17,9 +17,6 @@ class NamespaceModes:
     def __init__(self, api: Api) -> None:
         self._cached = lru_cache(maxsize=256)(lambda path, _period: api.find(path))
 
-    def enforces(self, namespace: str, config: Config) -> bool:
-        return self.mode_of(namespace, config) == "enforce"
-
     def mode_of(self, namespace: str, config: Config) -> Mode | None:
         """Raises ClusterError if it cannot tell."""
         period = time.monotonic() // _FRESH_SECONDS

@@ -6,14 +6,11 @@ from typing import NamedTuple
 from webhook.faults.catalog.start_errors import NOT_ABOUT_GPUS
 from webhook.faults.pod import events
 from webhook.faults.pod.probe_cannot_start import Stranding
-from webhook.faults.pod.reports import seconds_of
+from webhook.faults.pod.reports import seconds_of, started_at
 from webhook.faults.pod.start_errors import start_error_of
 from webhook.faults.pod.verdicts import Verdict, all_verdicts, is_inline, statuses_of, verdicts_of
 from webhook.kube.pod import containers_of, has_ended
 from webhook.kube.pods import ContainerStatus, StoredPod, Terminated
-from webhook.policy.cluster.facts import Facts
-from webhook.policy.config import Config
-from webhook.policy.demand import demand_of
 from webhook.probe.causes import BUILD_OBJECTIONS
 
 STARTED = "started"  # the verdict for an inline probe that let its workload start, since a pass there is silent
@@ -31,20 +28,11 @@ class Outcome(NamedTuple):
     event: tuple[str, str] | None = None  # a reason and a message; the labels are then a node and a code
 
 
-def gpus_of(pod: StoredPod, config: Config, facts: Facts) -> int:
-    """How many GPUs the pod keeps from others; 0 if it asks for none. A slice, a share or a claim counts as one."""
-    namespace = pod["metadata"]["namespace"]
-    allow_variable = config.policy_for(namespace).unrequested_gpus == "allow"
-    containers = demand_of(pod, namespace, config, facts, allow_variable=allow_variable).gpu_containers
-    sizes = [(it.role == "init", sum(it.size) or 1) for it in containers]
-    return max([sum(size for is_init, size in sizes if not is_init), *(size for _, size in sizes)])
-
-
 def outcomes_of(pod: StoredPod, stranding: Stranding | None) -> Iterator[Outcome]:
     node = pod["spec"].get("nodeName") or ""  # not the node in the termination message, which a tenant can write
     for verdict in all_verdicts(pod):
         report, at = verdict.report, _finished(pod, verdict)
-        since = _started(pod) if _status_of(pod, verdict).get("restartCount") else at
+        since = started_at(pod) if _status_of(pod, verdict).get("restartCount") else at
         yield Outcome("probes", (pod["metadata"]["namespace"], report.verdict), at, since)
         if report.verdict == "failed":
             event = events.FAILURE_REASON, events.failure_message(node, report)
@@ -56,10 +44,10 @@ def outcomes_of(pod: StoredPod, stranding: Stranding | None) -> Iterator[Outcome
         yield Outcome("probes", (pod["metadata"]["namespace"], STARTED), *start)
     if stranding:
         event = events.STRANDING_REASON, events.stranding_message(node, stranding)
-        yield Outcome("strandings", (node, stranding.code), _stuck_until(pod), _started(pod), event)
+        yield Outcome("strandings", (node, stranding.code), _stuck_until(pod), started_at(pod), event)
     elif (error := start_error_of(pod)) and error.code not in NOT_ABOUT_GPUS:
         event = events.START_REASON, events.start_message(node, error)
-        yield Outcome("", (node, error.code), _stuck_until(pod), _started(pod), event)
+        yield Outcome("", (node, error.code), _stuck_until(pod), started_at(pod), event)
 
 
 def _workload_start(pod: StoredPod) -> tuple[float, float] | None:
@@ -71,7 +59,7 @@ def _workload_start(pod: StoredPod) -> tuple[float, float] | None:
         ended = state.get("terminated") or {}
         run = ended if ended.get("reason") in _HAS_RUN else state.get("running") or {}
         if status["name"] in silent and (began := run.get("startedAt")):
-            return seconds_of(began), _started(pod) if status.get("restartCount") else seconds_of(began)
+            return seconds_of(began), started_at(pod) if status.get("restartCount") else seconds_of(began)
     return None
 
 
@@ -95,7 +83,7 @@ def lost_spans(pod: StoredPod, after: float) -> Iterator[tuple[float, float]]:
         if start - after <= _LONGEST_BACK_OFF:
             start = after
         elif not (status.get("restartCount") or is_inline(container)):  # so nothing of the workload's has run
-            start = _started(pod)
+            start = started_at(pod)
         yield min(start, end), end
         after = end
 
@@ -115,12 +103,8 @@ def _status_of(pod: StoredPod, verdict: Verdict) -> ContainerStatus:
     return next(status for status in statuses_of(pod) if status["name"] == verdict.container)
 
 
-def _started(pod: StoredPod) -> float:
-    return seconds_of((pod.get("status") or {}).get("startTime") or pod["metadata"]["creationTimestamp"])
-
-
 def _finished(pod: StoredPod, verdict: Verdict) -> float:
-    return seconds_of(verdict.finished_at) if verdict.finished_at else _started(pod)
+    return seconds_of(verdict.finished_at) if verdict.finished_at else started_at(pod)
 
 
 def _stuck_until(pod: StoredPod) -> float:

@@ -13,6 +13,7 @@ from typing import NamedTuple, cast
 from webhook.faults.event_owners import owner_reference
 from webhook.faults.event_writer import EventWriter, Notice, notices_for_pod
 from webhook.faults.pod import events
+from webhook.faults.pod.gpus import gpu_count
 from webhook.faults.pod.probe_cannot_start import stranding_of
 from webhook.faults.pod.reports import lost_gpu_in, seconds_of
 from webhook.jobs import Loop, log_crash
@@ -24,7 +25,7 @@ from webhook.kube.pods import StoredPod
 from webhook.monitor.breakers import Breakers, Trip, trip_of
 from webhook.monitor.count_once import CountOnce, Entry
 from webhook.monitor.namespace_modes import NamespaceModes
-from webhook.monitor.outcomes import STARTED, Outcome, gpus_of, lost_spans, outcomes_of, stuck_on
+from webhook.monitor.outcomes import STARTED, Outcome, lost_spans, outcomes_of, stuck_on
 from webhook.policy.cluster.facts import Facts
 from webhook.policy.config import Config
 from webhook.policy.patch.marks import MUTATED_LABEL
@@ -110,7 +111,8 @@ class ProbeWatch(Informer[str, _Row]):
         if not (outcomes or may_watch or row):
             return None
         config, facts = self._settings()
-        if not ((gpus := gpus_of(pod, config, facts)) and self._modes.enforces(metadata["namespace"], config)):
+        gpus = gpu_count(pod, config, facts)
+        if not gpus or self._modes.mode_of(metadata["namespace"], config) != "enforce":
             return row and _Row(row.seen, row.lost_until)
         seen, lost_until = (row.seen, row.lost_until) if row else (set(), 0.0)
         entries = [entry for outcome in outcomes for entry in self._report(pod, outcome, seen)]

@@ -12,8 +12,8 @@ from typing import Any
 
 from webhook.jobs import JobGroup, Loop, doubling
 from webhook.kube.client.api import Api, Object
+from webhook.kube.client.discovery import minor_version
 from webhook.kube.client.informer import Informer
-from webhook.kube.client.version import minor_version
 from webhook.kube.dra import DRA_VERSIONS, classes_by_resource
 from webhook.policy.cluster import reduce
 from webhook.policy.cluster.facts import ContainerLimits, Facts

@@ -9,7 +9,7 @@ from tests.support.pods import gpu_pod
 from tests.unit.doctor.fake_cluster import patched, stored
 from tests.unit.doctor.test_every_code import CASES, PASSED, exited, probed, workload
 from webhook.doctor.pod.workload import about, family_of, pods_of_succeeded_jobs, status_findings, summarise
-from webhook.faults.pod.start_errors import FIXES
+from webhook.faults.catalog.start_errors import START_CAUSES
 from webhook.probe.causes import CAUSES
 from webhook.report.codes import all_checks
 
@@ -36,7 +36,7 @@ def test_the_commands_of_each_finding(code):
 
 def test_the_commands_of_every_table():
     template = all_checks()["pod-ended"].found(reason="")
-    for fix in *FIXES.values(), *(cause.fix for cause in CAUSES.values()):
+    for fix in *(cause.fix for cause in START_CAUSES.values()), *(cause.fix for cause in CAUSES.values()):
         (finding,) = summarise([about(probed(), template.with_fix(fix))])
         assert_runs_as_printed(finding.fix)
 

@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import count
 
+from webhook.faults.node.gpu_node import GpuNode
 from webhook.faults.node.trials import LIVE, Trial
 from webhook.faults.pod.reports import GpuPod
 from webhook.healing.plan import plan
-from webhook.healing.world import Announce, Create, Delete, Evict, GpuNode, Memory, SetCondition, SetTaint, World
+from webhook.healing.world import Announce, Create, Delete, Evict, Memory, SetCondition, SetTaint, World
 from webhook.policy.config import Config
 
 GPU = "nvidia.com/gpu"
@@ -97,8 +98,11 @@ class Simulation:
     def _world(self):
         nodes = {
             name: GpuNode(
-                name, name, {GPU: len(it.offered)}, max(1, len(it.offered)), (), False, it.is_tainted, it.condition
-            )
+                name,
+                devices=((GPU, len(it.offered), len(it.offered)),),
+                is_tainted=it.is_tainted,
+                condition=it.condition or "",
+            ).counted(self.config)
             for name, it in self.machines.items()
         }
         return World(nodes, list(self.trials.values()), list(self.pods.values()), self.crowded_out)

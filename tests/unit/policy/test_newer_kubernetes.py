@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.pods import container, env_of, gpu_pod, pod
 from tests.unit.doctor.device_cases import DRIVER, device_class
-from webhook.kube.client.version import minor_version
+from webhook.kube.client.discovery import minor_version
 from webhook.kube.dra import CLASS_RESOURCE, classes_by_resource
 from webhook.lint.facts import facts_in
 from webhook.policy.cluster.facts import NO_CLUSTER, Facts, RuntimeClass

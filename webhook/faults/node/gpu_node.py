@@ -1,6 +1,10 @@
-"""A Node object, reduced to what `doctor`, `audit` and `nodes` read of it."""
+"""A Node object, reduced to what `doctor`, `audit`, `nodes` and the healer read of it.
+
+That takes two steps, since the healer keeps its nodes while the config's list of GPUs can change.
+"""
 
 import re
+import sys
 from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
@@ -9,7 +13,7 @@ from webhook.faults.node.machines import Machine, machine_of
 from webhook.faults.node.trials import CONDITION, TAINT_KEY
 from webhook.faults.pod.reports import seconds_of
 from webhook.kube.objects import Node, NodeCondition
-from webhook.kube.pod import labels_of
+from webhook.kube.pod import is_device, labels_of
 from webhook.kube.quantity import Amounts, amounts, parse_quantity
 from webhook.policy.cluster.node_index import LabelledNode, NodeShape
 from webhook.policy.cluster.reduce import labelled
@@ -17,6 +21,7 @@ from webhook.policy.config import Config
 from webhook.policy.demand import is_layer_resource
 
 _SHARES = (".shared", "nvshare.com/")  # resources that count shares of a GPU
+# The device plugin can rename its resources. NVIDIA's network operator uses the same prefix for its cards.
 _NVIDIAS = re.compile(r"nvidia\.com/(?!.*(rdma|roce|mlnx|sriov|hostdev|ib\d|_vf|_sf))")
 
 
@@ -24,21 +29,45 @@ class GpuNode(NamedTuple):
     """Any node may be one: `shows_a_gpu` says whether it has a card."""
 
     name: str
+    uid: str = ""
     shape: NodeShape = NodeShape(frozenset(), ())  # what the webhook's rules read of it
     labels: tuple[tuple[str, str], ...] = ()
     sizes: Amounts = Amounts()  # all that is allocatable, CPUs and memory too
     capacity: Amounts = Amounts()
-    resources: frozenset[str] = frozenset()  # the GPU resources, and those of sharing layers, that it offers
-    by_dra: bool = False  # it offers GPUs through DRA; the Node object does not say
-    allocatable: Mapping[str, int] = {}  # by GPU resource
-    total: int = 0
-    is_tainted: bool = False
+    devices: tuple[tuple[str, int, int], ...] = ()  # each extended resource, its capacity and its allocatable count
+    labelled_cards: int = 0  # by GPU feature discovery
+    is_tainted: bool = False  # by us
     condition: str = ""  # the code in our condition
     condition_since: float = 0
-    unhealthy: int = 0  # devices that the kubelet counts in capacity and not in allocatable
     is_cordoned: bool = False
     machine: Machine = Machine()
+    by_dra: bool = False  # it offers GPUs through DRA; the Node object does not say
+    # `counted` fills in the rest.
+    resources: frozenset[str] = frozenset()  # the GPU resources, and those of sharing layers, that it offers
+    allocatable: Mapping[str, int] = {}  # by GPU resource
+    total: int = 0
+    cards: int = 0  # physical GPUs, which is fewer than the total where they are shared
+    unhealthy: int = 0  # devices that the kubelet counts in capacity and not in allocatable
     other_name: str = ""  # an allocatable resource of NVIDIA's that the config does not count as a GPU
+
+    def counted(self, config: Config) -> "GpuNode":
+        """The node with its GPUs counted, by the config's list of GPU resources."""
+        capacity = {name: count for name, count, _ in self.devices if config.is_gpu_resource(name)}
+        usable = {name: count for name, _, count in self.devices if name in capacity}
+        whole = sum(count for name, count in capacity.items() if not is_share(name))
+        # After a change to MIG or time-slicing, the old resource keeps its capacity for a while, with none allocatable.
+        current = [name for name in capacity if usable[name]] or capacity
+        # A sharing layer's resource counts something other than GPUs, so take their number from a label.
+        of_layers = [name for name, _, _ in self.devices if is_layer_resource(name)]
+        others = (name for name, _, count in self.devices if count and name not in capacity)
+        return self._replace(
+            resources=self.shape.resources & {*capacity, *of_layers},
+            allocatable=usable,
+            total=whole or sum(capacity.values()) or ((self.labelled_cards or 1) if of_layers else 0),
+            cards=max(1, self.labelled_cards or whole) if capacity else 0,
+            unhealthy=sum(max(capacity[name] - usable[name], 0) for name in current),
+            other_name=next(filter(_NVIDIAS.match, others), ""),
+        )
 
     def why_no_gpus_is_ok(self, now: datetime) -> str:
         """Why it is no fault if the node offers no GPU, or too few."""
@@ -78,46 +107,34 @@ def is_share(resource: str) -> bool:
 
 
 def gpu_node(node: Node, config: Config) -> GpuNode:
+    return uncounted_node(node).counted(config)
+
+
+def uncounted_node(node: Node) -> GpuNode:
+    """All that does not depend on the config."""
     status = node.get("status") or {}
     allocatable = status.get("allocatable") or {}
-    capacity = {
-        name: int(parse_quantity(count) or 0)
-        for name, count in (allocatable | (status.get("capacity") or {})).items()
-        if config.is_gpu_resource(name)
-    }
-    whole = sum(count for name, count in capacity.items() if not is_share(name))
+    devices = tuple(
+        (sys.intern(name), _count(capacity), _count(allocatable.get(name)))
+        for name, capacity in (allocatable | (status.get("capacity") or {})).items()
+        if is_device(name)
+    )
     ours: NodeCondition = next((it for it in status.get("conditions") or () if it["type"] == CONDITION), None) or {}
-    usable = {name: int(parse_quantity(allocatable.get(name)) or 0) for name in capacity}
-    # After a change to MIG or time-slicing, the old resource keeps its capacity for a while, with none allocatable.
-    current = [name for name in capacity if usable[name]] or capacity
-    shape, labels = labelled(node)
     return GpuNode(
         node["metadata"]["name"],
-        shape,
-        labels,
-        amounts(allocatable),
-        amounts(status.get("capacity")),
-        frozenset(name for name in shape.resources if config.is_gpu_resource(name) or is_layer_resource(name)),
-        False,
-        usable,
-        whole or sum(capacity.values()) or _shared_by_a_layer(node),
-        any(taint["key"] == TAINT_KEY for taint in node["spec"].get("taints") or ()),
-        ours.get("reason") or (CONDITION if ours else ""),
-        seconds_of(at) if (at := ours.get("lastTransitionTime")) else 0,
-        sum(max(capacity[name] - usable[name], 0) for name in current),
-        bool(node["spec"].get("unschedulable")),
-        machine_of(node),
-        next((name for name, count in allocatable.items() if name not in capacity and _is_nvidias(name, count)), ""),
+        node["metadata"].get("uid", ""),
+        *labelled(node),
+        sizes=amounts(allocatable),
+        capacity=amounts(status.get("capacity")),
+        devices=devices,
+        labelled_cards=_count(labels_of(node).get("nvidia.com/gpu.count")),
+        is_tainted=any(taint["key"] == TAINT_KEY for taint in node["spec"].get("taints") or ()),
+        condition=ours.get("reason") or (CONDITION if ours else ""),
+        condition_since=seconds_of(at) if (at := ours.get("lastTransitionTime")) else 0,
+        is_cordoned=bool(node["spec"].get("unschedulable")),
+        machine=machine_of(node),
     )
 
 
-def _is_nvidias(resource: str, count: str) -> bool:
-    """The device plugin can rename its resources. NVIDIA's network operator uses the same prefix for its cards."""
-    return bool(_NVIDIAS.match(resource) and parse_quantity(count))
-
-
-def _shared_by_a_layer(node: Node) -> int:
-    """A sharing layer's resource counts something other than GPUs, so take their number from a label."""
-    if not any(map(is_layer_resource, node["status"].get("allocatable") or ())):
-        return 0
-    return int(parse_quantity(labels_of(node).get("nvidia.com/gpu.count")) or 1)
+def _count(quantity: object) -> int:
+    return int(parse_quantity(quantity) or 0)

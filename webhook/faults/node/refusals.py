@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from webhook.faults.node.reported_failures import WINDOW
 from webhook.faults.pod.gpus import gpu_containers
-from webhook.faults.pod.reports import seconds_of
+from webhook.faults.pod.reports import started_at
 from webhook.faults.pod.start_errors import StartError, admission_error
 from webhook.kube.pods import StoredPod
 from webhook.policy.config import Config
@@ -38,7 +38,7 @@ def refusals_by_node(
             continue
         if error.owner == "webhook":
             continue
-        at = seconds_of(pod["status"].get("startTime") or pod["metadata"]["creationTimestamp"])
+        at = started_at(pod)
         # An error that we do not know may be the pod's doing, so it counts only where a report would.
         counts = error.owner == "node" or opted_in is None or pod["metadata"]["namespace"] in opted_in
         if counts and now.timestamp() - at < WINDOW.total_seconds():

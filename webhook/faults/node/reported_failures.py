@@ -1,13 +1,13 @@
-"""What tenants' pods and Events report of each node. None of it is proof; see `node_health` for that."""
+"""What tenants' pods and Events report of each node. None of it is proof; see `state.py` for that."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from webhook.faults.pod.events import loss_in, probe_failure_in, time_of
+from webhook.faults.pod.events import LOST_REASON, probe_failure_in, time_of
 from webhook.faults.pod.gpus import gpu_containers
-from webhook.faults.pod.reports import gpu_pod, lost_gpu_in, may_be_the_nodes, seconds_of
+from webhook.faults.pod.reports import gpu_pod, lost_gpu_in, may_be_the_nodes, seconds_of, started_at
 from webhook.faults.pod.start_errors import admission_error, start_error_of
 from webhook.faults.pod.verdicts import Verdict, all_verdicts, ending_of, statuses_of
 from webhook.kube.objects import Event
@@ -109,18 +109,17 @@ def _times(pod: StoredPod, verdict: Verdict) -> int:
     began, ended = run.get("startedAt"), run.get("finishedAt")
     if verdict.runs > 1 or verdict.is_stale or not (verdict.is_exit and restarts and began and ended):
         return verdict.runs
-    pod_start = seconds_of(pod["status"].get("startTime") or pod["metadata"]["creationTimestamp"])
     each_run = seconds_of(ended) - seconds_of(began) + _START_SECONDS
     back_off = sum(min(10 * 2**number, _LONGEST_BACK_OFF) for number in range(min(restarts, 5)))
     back_off += max(restarts - 5, 0) * _LONGEST_BACK_OFF
-    had_no_time = seconds_of(began) - pod_start <= back_off + (restarts + 1) * each_run
+    had_no_time = seconds_of(began) - started_at(pod) <= back_off + (restarts + 1) * each_run
     return restarts + 1 if had_no_time else verdict.runs
 
 
 def runs_in_events(events: Iterable[Event]) -> Iterator[ProbeRun]:
     """What our Events claim. Each counts only if `is_borne_out`."""
     for event in events:
-        loss = loss_in(event)
+        loss = probe_failure_in(event, LOST_REASON)
         if (report := loss or probe_failure_in(event)) and report.node and report.pod:
             pod, at = (event["metadata"]["namespace"], report.pod), parse_time(time_of(event))
             yield ProbeRun(report.node, pod, report.cause, at, is_event=True, is_loss=bool(loss))

@@ -8,7 +8,7 @@ Only a pod in our own namespace is a trial, since a tenant can copy the label.
 
 from typing import Literal, NamedTuple
 
-from webhook.faults.catalog import start_errors as start_causes
+from webhook.faults.catalog.start_errors import ALLOCATION_REFUSED, RUNTIME_REFUSED, START_CAUSES
 from webhook.faults.pod import start_errors
 from webhook.faults.pod.probe_cannot_start import PULL_ERRORS
 from webhook.faults.pod.reports import blames_the_node, seconds_of
@@ -78,7 +78,8 @@ class Trial(NamedTuple):
 
 def fix_for(code: str) -> str:
     """From our own tables, for the code of a trial or a report."""
-    return CAUSES[code].fix if code in CAUSES else start_errors.FIXES.get(code, "")
+    cause = CAUSES.get(code) or START_CAUSES.get(code)
+    return cause.fix if cause else ""
 
 
 def trial_of(pod: StoredPod) -> Trial | None:
@@ -136,12 +137,12 @@ def outcome_of(pod: StoredPod) -> tuple[State, str, str]:
         )
     if phase == "Failed":
         is_refused = start_errors.kubelet_refusal(pod) == "plugin-error"
-        return ("refused", start_causes.ALLOCATION_REFUSED, "") if is_refused else ("killed", "", "")
+        return ("refused", ALLOCATION_REFUSED, "") if is_refused else ("killed", "", "")
     if report and blames_the_node(report):
         return "held", report.code, report.gpu
     errors = (start_errors.error_in(pod, container.get("name", ""), it) for it in (last_run, waiting_of(container)))
     if any(error and error.is_fault for error in errors):
-        return "held", start_causes.RUNTIME_REFUSED, ""
+        return "held", RUNTIME_REFUSED, ""
     if last_run.get("reason") in _LOST_TRACK or (
         last_run.get("exitCode") in _STOPPED and last_run.get("reason") == "Error"
     ):

@@ -1,18 +1,14 @@
 """Say when something that the webhook added to a pod led to its start error, and which setting takes it back."""
 
-from __future__ import annotations
+from typing import NamedTuple
 
-from typing import TYPE_CHECKING, NamedTuple
-
+from webhook.faults.catalog.known_error import Addition
 from webhook.kube.pod import DRIVER_CAPABILITIES
+from webhook.kube.pods import StoredPod
 from webhook.policy.patch.editor import Slot
 from webhook.policy.patch.marks import recorded_changes, recorded_pool
 from webhook.policy.rules.driver_capabilities import ESSENTIAL
 from webhook.text import printable
-
-if TYPE_CHECKING:
-    from webhook.faults.catalog.known_error import Addition
-    from webhook.kube.pods import StoredPod
 
 
 class OurPart(NamedTuple):

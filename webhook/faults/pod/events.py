@@ -94,17 +94,8 @@ def start_message(node: str, error: StartError) -> str:
     )
 
 
-def probe_failure_in(event: Event) -> ProbeFailure | None:
-    """None unless the Event reports a failed probe with a code that we know."""
-    return _report_in(event, FAILURE_REASON)
-
-
-def loss_in(event: Event) -> ProbeFailure | None:
-    """The same for a GPU that was lost under the watch."""
-    return _report_in(event, LOST_REASON)
-
-
-def _report_in(event: Event, reason: str) -> ProbeFailure | None:
+def probe_failure_in(event: Event, reason: str = FAILURE_REASON) -> ProbeFailure | None:
+    """None unless the Event has that reason and a code that we know. A GPU lost under the watch has LOST_REASON."""
     annotations = annotations_of(event)
     cause = CAUSES.get(annotations.get(_CODE) or "")
     if event.get("reason") != reason or cause is None:

@@ -8,21 +8,12 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from webhook.faults.pod.false_starts import FalseStarts, false_starts_of, workload_state
+from webhook.faults.pod.gpus import devices_of
 from webhook.faults.pod.start_errors import admission_error, container_error, kubelet_refusal
 from webhook.faults.pod.verdicts import ending_of, statuses_of, verdicts_of
 from webhook.kube.objects import Event
-from webhook.kube.pod import (
-    annotations_of,
-    containers_of,
-    controller_of,
-    has_ended,
-    is_device,
-    is_pinned,
-    labels_of,
-    limits_of,
-)
+from webhook.kube.pod import annotations_of, controller_of, has_ended, is_pinned, labels_of
 from webhook.kube.pods import StoredPod
-from webhook.kube.quantity import parse_quantity
 from webhook.kube.times import parse_time
 from webhook.probe import termination
 from webhook.probe.causes import BUILD_OBJECTIONS, CAUSES, Cause
@@ -58,10 +49,8 @@ class GpuPod(NamedTuple):
 
 def gpu_pod(pod: StoredPod, earlier: GpuPod | None = None) -> GpuPod | None:
     """`earlier` is the result for the same pod when it was last seen."""
-    metadata, spec = pod["metadata"], pod["spec"]
-    limits = (item for container in containers_of(spec) for item in limits_of(container).items())
-    devices = tuple(dict.fromkeys(name for name, count in limits if is_device(name) and parse_quantity(count)))
-    if not (devices and (node := spec.get("nodeName"))):
+    metadata, devices = pod["metadata"], devices_of(pod)
+    if not (devices and (node := pod["spec"].get("nodeName"))):
         return None
     controller = controller_of(pod)
     found = GpuPod(
@@ -71,15 +60,13 @@ def gpu_pod(pod: StoredPod, earlier: GpuPod | None = None) -> GpuPod | None:
         is_leaving="deletionTimestamp" in metadata,
         false_starts=false_starts_of(pod, earlier.false_starts if earlier else {}),
     )
-    started = (pod.get("status") or {}).get("startTime") or metadata["creationTimestamp"]
-
     if refusal := admission_error(pod):
         was_crowded_out = kubelet_refusal(pod) == "node-full"
-        return found._replace(code=refusal.fault_code, at=seconds_of(started), was_crowded_out=was_crowded_out)
+        return found._replace(code=refusal.fault_code, at=started_at(pod), was_crowded_out=was_crowded_out)
     if not (fault := next(_faults(pod), None)):
         return found
     code, finished_at, stops_the_pod = fault
-    found = found._replace(code=code, at=seconds_of(finished_at or started))
+    found = found._replace(code=code, at=seconds_of(finished_at) if finished_at else started_at(pod))
     if not stops_the_pod or controller.get("kind") not in _REPLACES_PODS or has_ended(pod) or _must_stay(pod):
         return found
     state = workload_state(pod, found.false_starts)
@@ -117,6 +104,11 @@ def lost_gpu_in(event: Event) -> str | None:
 
 def seconds_of(timestamp: str) -> float:
     return parse_time(timestamp).timestamp()
+
+
+def started_at(pod: StoredPod) -> float:
+    """When a kubelet took the pod or, if none has, when it was created."""
+    return seconds_of((pod.get("status") or {}).get("startTime") or pod["metadata"]["creationTimestamp"])
 
 
 def _must_stay(pod: StoredPod) -> bool:

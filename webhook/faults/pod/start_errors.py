@@ -19,8 +19,6 @@ from webhook.probe import termination
 from webhook.report.finding import DETAIL_LIMIT
 from webhook.text import printable
 
-FIXES = {code: cause.fix for code, cause in START_CAUSES.items()}
-
 _REFUSALS = ("UnexpectedAdmissionError", "TopologyAffinityError", "SMTAlignmentError", "OutOf")
 _START_FAILURES = (
     "StartError",

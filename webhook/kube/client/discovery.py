@@ -1,4 +1,4 @@
-"""The kinds of object that a cluster serves, and their URL paths."""
+"""A cluster's version, the kinds of object that it serves, and their URL paths."""
 
 from collections.abc import Iterator
 from http import HTTPStatus
@@ -27,6 +27,13 @@ class Resource(NamedTuple):
 PODS = Resource("v1", "Pod", "pods", frozenset({"pods", "pod", "po"}))
 NODES = Resource("v1", "Node", "nodes", frozenset({"nodes", "node", "no"}), namespaced=False)
 EVENTS = Resource("v1", "Event", "events", frozenset())
+
+
+def minor_version(api: Api) -> int:
+    """That of the Kubernetes release whose behaviour the API server has. 0 if it does not say."""
+    version = api.get("/version")
+    minor = str(version.get("emulationMinor") or version.get("minor")).rstrip("+")  # EKS and GKE add the plus
+    return int(minor) if minor.isdecimal() else 0
 
 
 def all_resources(api: Api) -> Iterator[Resource]:

@@ -4,7 +4,7 @@ This module imports that package, which is slow, so import it only when needed.
 """
 
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 from kubernetes.config.dateutil import parse_rfc3339
@@ -12,13 +12,8 @@ from kubernetes.config.exec_provider import ExecProvider
 from kubernetes.config.kube_config import FileOrData, KubeConfigLoader, KubeConfigMerger
 
 
-class Context(NamedTuple):
-    namespace: str | None
-    impersonation: list[tuple[str, str]]  # HTTP headers; a name may repeat
-
-
-def load(configuration: Any, paths: str, context: str | None) -> Context:
-    """Fill in the library's `configuration`, and return the settings that it has no field for."""
+def load(configuration: Any, paths: str, context: str | None) -> tuple[str | None, list[tuple[str, str]]]:
+    """Fill in the library's `configuration`, and return what it has no field for: the namespace and HTTP headers."""
     merged = KubeConfigMerger(paths)
     if merged.config is None:
         raise FileNotFoundError("there is no such file")
@@ -34,7 +29,7 @@ def load(configuration: Any, paths: str, context: str | None) -> Context:
     loader.load_and_set(configuration)
     if not configuration.host:
         raise LookupError(f'the cluster of context "{context}" has no server')
-    return Context(loader.current_context["context"].get("namespace"), impersonation)
+    return loader.current_context["context"].get("namespace"), impersonation
 
 
 def _impersonation(user: dict[str, Any]) -> list[tuple[str, str]]:
