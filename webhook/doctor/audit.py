@@ -2,26 +2,22 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from webhook.doctor.cluster.probe_image import recent_stranding
-from webhook.doctor.kubelets import Kubelets
+from webhook.doctor.context import Cluster
 from webhook.doctor.node.trials import advice
 from webhook.doctor.pod import inline_probe
 from webhook.doctor.pod.placement import unprobed_containers
 from webhook.doctor.probe_logs import ProbeLog, probe_logs_of, read_logs
-from webhook.doctor.reader import SKIPPED
-from webhook.doctor.submitted import as_submitted
+from webhook.doctor.reader import SKIPPED, RefusedError
 from webhook.faults.pod.gpus import gpu_containers
 from webhook.faults.pod.redaction import HIDDEN, redacted
 from webhook.faults.pod.reports import may_be_the_nodes
 from webhook.faults.pod.verdicts import is_pass_with_warning, verdicts_of
-from webhook.kube.pod import containers_of, controller_of, has_ended, labels_of
+from webhook.kube.pod import as_submitted, containers_of, controller_of, has_ended, labels_of
 from webhook.kube.pods import Pod, StoredPod
-from webhook.policy.cluster.facts import Facts
-from webhook.policy.config import Config
 from webhook.policy.engine import Decision, decide
 from webhook.policy.findings import Finding as EngineFinding
 from webhook.policy.patch.marks import MUTATED_LABEL
@@ -58,7 +54,6 @@ _STRANDED = check(
     "{fix}",
 )
 
-DryRun = Callable[["Pod", str], str | None]  # (pod, namespace) -> the API server's refusal, if any
 
 _GPU_SELECTION = re.compile(r"(all|none|void|compute|utility|(GPU|MIG)-[-/0-9a-fA-F]+|-?\d{1,2}\b|[,: ])*+")
 _NO_RIGHT = 'cannot create resource "pods"'
@@ -90,20 +85,10 @@ class Owner:
 
 
 class Audit:
-    def __init__(
-        self,
-        config: Config,
-        facts: Facts,
-        dry_run: DryRun,
-        now: datetime,
-        opted_in: Container[str] | None,
-    ) -> None:
-        """Only pods in the namespaces `opted_in` can blame a node. None if those are unknown."""
-        self._opted_in = opted_in
+    def __init__(self, cluster: Cluster) -> None:
         self.pods = 0
         self.probed_namespaces: set[str] = set()  # where a pod has the probe's container, or would get it
-        self._now = now
-        self._config, self._facts, self._dry_run = config, facts, dry_run
+        self._cluster, self._config, self._now = cluster, cluster.config, cluster.now
         self._owners: dict[tuple[str, str], Owner] = {}
         self._may_not_create_in: set[str] = set()
         self._logs: dict[ProbeLog, tuple[str, str]] = {}  # with the key of each one's owner
@@ -123,7 +108,11 @@ class Audit:
         if stranding := recent_stranding(stored, self._now):
             findings.append(_STRANDED.found(**stranding._asdict()))
         pod = as_submitted(stored)
-        decision = Decision(pod, [], [], []) if has_ended(stored) else decide(pod, namespace, self._config, self._facts)
+        decision = (
+            Decision(pod, [], [], [])
+            if has_ended(stored)
+            else decide(pod, namespace, self._config, self._cluster.facts[0])
+        )
         if any(map(is_probe, decision.pod["spec"].get("initContainers") or ())):
             self.probed_namespaces.add(namespace)
         findings += unprobed_containers(stored, decision)
@@ -140,9 +129,9 @@ class Audit:
             if owner.would_change == 1:
                 owner.findings.update(self._check_other_policies(pod, decision.pod, namespace))
 
-    def read_logs(self, kubelets: Kubelets) -> list[Finding]:
+    def read_logs(self) -> list[Finding]:
         """Once all pods are added: add what their logs say to their owners. Returns a finding that counts the logs."""
-        texts, notes = read_logs(self._logs, kubelets)
+        texts, notes = read_logs(self._logs, self._cluster.reader.kubelets)
         by_pod: defaultdict[tuple[tuple[str, str], str], set[Finding]] = defaultdict(set)
         for log, key in self._logs.items():
             if log in texts:
@@ -160,7 +149,15 @@ class Audit:
             yield (_PROBE_SILENT if log.is_hooked else PROBE_PASSED).found()
 
     def _may_blame_nodes(self, namespace: str) -> bool:
-        return self._opted_in is None or namespace in self._opted_in
+        return self._cluster.opted_in is None or namespace in self._cluster.opted_in
+
+    def _dry_run(self, pod: Pod, namespace: str) -> str | None:
+        """The API server's refusal, if any."""
+        try:
+            self._cluster.reader.dry_run(pod, namespace)
+        except RefusedError as refusal:
+            return str(refusal).partition("/pods: ")[2] or str(refusal)
+        return None
 
     def _check_other_policies(self, pod: Pod, patched: Pod, namespace: str) -> Iterator[Finding]:
         """Send the patched pod as a dry run. If it is refused, send the original to see whether the patch is why."""

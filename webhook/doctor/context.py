@@ -86,6 +86,13 @@ class Cluster:
             if (name := each["metadata"]["name"]) in self.opted_in and "deletionTimestamp" not in each["metadata"]
         }
 
+    @cached_property
+    def gpu_slices(self) -> list[Json]:
+        """The ResourceSlices of GPU drivers. It may raise RefusedError."""
+        return [
+            each for each in self.reader.dra("resourceslices") if each["spec"]["driver"] in self.config.device_classes
+        ]
+
     def trials(self) -> list[StoredPod]:
         """It may raise RefusedError, also if the registration, which names our namespace, may not be read."""
         namespace = self.own_namespace or service_of(self.reader.registration() or {}).get("namespace")

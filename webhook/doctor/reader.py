@@ -16,7 +16,7 @@ from webhook.kube.client.lookup import resolve
 from webhook.kube.client.owners import pods_and_owners
 from webhook.kube.dra import DRA_VERSIONS, TAINT_RULE_VERSIONS
 from webhook.kube.objects import Event, Namespace, Node
-from webhook.kube.pod import Json
+from webhook.kube.pod import Json, labels_of
 from webhook.kube.pods import Pod, StoredPod
 from webhook.names import NAME
 from webhook.policy.cluster import reduce
@@ -110,9 +110,7 @@ class Reader:
         return self.items(f"/api/v1{'' if everywhere else self._scope}/pods", params=selectors)
 
     def pods_of(self, daemon_set: Json) -> Iterator[StoredPod]:
-        labels = (
-            daemon_set["spec"]["selector"].get("matchLabels") or daemon_set["spec"]["template"]["metadata"]["labels"]
-        )
+        labels = daemon_set["spec"]["selector"].get("matchLabels") or labels_of(daemon_set["spec"]["template"])
         selector = {"labelSelector": ",".join(f"{key}={value}" for key, value in labels.items())}
         return self.items(PODS.path(daemon_set["metadata"]["namespace"]), params=selector)
 

@@ -4,12 +4,12 @@ Anything optional may be absent or null, so it is read as `x.get(...) or empty`.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Final, Literal
+from typing import Any, Final, Literal, cast
 
 from webhook.kube.containers import ContainerSpec, Named, Quantities, Variable
 from webhook.kube.dra import CLASS_RESOURCE
-from webhook.kube.objects import HasMetadata, OwnerReference
-from webhook.kube.pods import PodSpec, StoredPod
+from webhook.kube.objects import HasMetadata, Metadata, OwnerReference
+from webhook.kube.pods import Pod, PodSpec, StoredPod
 from webhook.kube.quantity import parse_quantity
 
 Json = dict[str, Any]
@@ -119,3 +119,15 @@ def unused_name(wanted: str, holders: Iterable[Named]) -> str:
         number += 1
         name = f"{wanted}-{number}"
     return name
+
+
+def as_submitted(stored: StoredPod) -> Pod:
+    """What the webhook was sent: without its status, its ephemeral containers, or a `nodeName` that the scheduler set."""
+    added_later = {"ephemeralContainers"} if is_pinned(stored) else {"ephemeralContainers", "nodeName"}
+    metadata: Metadata = {
+        "name": "gpu-admission-dry-run",
+        "labels": labels_of(stored),
+        "annotations": annotations_of(stored),
+    }
+    spec = cast(PodSpec, {name: value for name, value in stored["spec"].items() if name not in added_later})
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from webhook.policy.config import Config
+from webhook.text import some
 
 GPU = "nvidia.com/gpu"
 
@@ -16,8 +17,7 @@ NEAR_GPU = (
 _NEAR_GPU = re.compile(NEAR_GPU)
 
 # The device plugin can rename a GPU to anything under nvidia.com/. NVIDIA's network devices live there too.
-_GPU_LIKE = re.compile(r"nvidia\.com/(?!.*(?:rdma|sriov|mlnx|hostdev|roce|nic|_?vf|gpumem|gpucores))|.*/v?gpu")
-_NAMES_SHOWN = 4
+_GPU_LIKE = re.compile(r"nvidia\.com/(?!.*(?:rdma|sriov|mlnx|hostdev|roce|nic|ib\d|_?vf|_sf|gpumem|gpucores))|.*/v?gpu")
 _USUAL = frozenset({GPU, "cpu", "memory"})  # most reviews then run no pattern
 
 
@@ -28,12 +28,13 @@ def is_misspelt(name: str, config: Config) -> bool:
 
 def other_gpu_names(wanted: str, offered: Iterable[str], config: Config) -> str:
     """The GPUs among `offered` that could be asked for instead of `wanted`, as a short list."""
-    others = sorted(
-        name
-        for name in offered
-        if name != wanted and (config.is_gpu_resource(name) or (name.startswith("nvidia.com/") and is_gpu_like(name)))
+    return some(
+        sorted(name for name in offered if name != wanted and (config.is_gpu_resource(name) or is_nvidia_gpu(name)))
     )
-    return ", ".join(others[:_NAMES_SHOWN]) + (", ..." if len(others) > _NAMES_SHOWN else "")
+
+
+def is_nvidia_gpu(name: str) -> bool:
+    return name.startswith("nvidia.com/") and is_gpu_like(name)
 
 
 def is_gpu_like(name: str) -> bool:

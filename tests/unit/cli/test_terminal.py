@@ -18,8 +18,9 @@ from tests.support.terminal import on_a_terminal
 from tests.support.webhook import COMMAND
 from webhook.cli.app import app
 from webhook.cli.help.examples import EXAMPLES
+from webhook.doctor.audit_text import by_owner
 from webhook.probe.main import make_parser
-from webhook.report.as_text import by_owner, check_list
+from webhook.report.as_text import check_list
 from webhook.report.finding import Finding
 from webhook.report.wrapping import HANG, styled_parts, width_of, wrap
 from webhook.text import did_you_mean

@@ -146,7 +146,9 @@ class FakeCluster(Reader):
     def has_secret(self, _, name):
         return name in self._give("secrets", ())
 
-    def dry_run(self, *_):
+    def dry_run(self, sent, _):
+        if refusal := self._answers.get("rejects", lambda _: None)(sent):
+            raise RefusedError(refusal)
         return self._give("dryrun")
 
     def find(self, _):

@@ -33,7 +33,6 @@ from webhook.doctor.pod.run import examine
 from webhook.faults.node.trials import TAINT_KEY
 from webhook.kube.client.api import ClusterError
 from webhook.kube.client.execute import Outcome
-from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config
 from webhook.probe import causes, termination
 from webhook.report.codes import all_checks
@@ -49,9 +48,9 @@ def audit(subject, config=None, rejects=lambda _: None, log=""):
     """`audit`, of one pod."""
 
     def run():
-        tally = Audit(Config.model_validate(config or {}), NO_CLUSTER, lambda sent, _: rejects(sent), NOW, None)
+        tally = Audit(context(Config.model_validate(config or {}), rejects=rejects, log=log))
         tally.add(subject)
-        about_logs = tally.read_logs(FakeCluster(log=log))
+        about_logs = tally.read_logs()
         return about_logs + [finding for owner in tally.owners for finding in owner.reported()]
 
     return run

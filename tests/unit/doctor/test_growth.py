@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from tests.support.pods import container, pod
-from tests.unit.doctor.fake_cluster import NOW, ago, patched, stored
+from tests.unit.doctor.fake_cluster import ago, context, patched, stored
 from webhook.doctor.audit import Audit
 from webhook.doctor.pod.gpu_access import running_gpu_containers
 from webhook.doctor.pod.inline_probe import logs_to_read
@@ -49,7 +49,7 @@ def auditing_containers(size, _):
     subject = stored(exposing_pod(size))
 
     def run():
-        audit = Audit(Config(deny=["visible-devices-override"]), NO_CLUSTER, lambda *_: None, NOW, None)
+        audit = Audit(context(Config(deny=["visible-devices-override"])))
         audit.add(subject)
         return audit.owners[0].reported()
 

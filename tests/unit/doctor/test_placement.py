@@ -8,7 +8,6 @@ from tests.unit.doctor.test_every_code import exited, workload
 from webhook.doctor.audit import Audit
 from webhook.doctor.node.gather import examine_nodes
 from webhook.doctor.pod.placement import check_placements, placement_findings
-from webhook.policy.cluster.facts import NO_CLUSTER
 from webhook.policy.config import Config, Probe
 from webhook.policy.engine import decide
 
@@ -25,7 +24,7 @@ def running(authored, config=None, **status):
 
 
 def audited(*pods, config=None):
-    audit = Audit(config or Config(), NO_CLUSTER, lambda *_: None, NOW, None)
+    audit = Audit(context(config or Config()))
     for each in pods:
         audit.add(each)
     return [finding for owner in audit.owners for finding in owner.reported()]

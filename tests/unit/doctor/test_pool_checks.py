@@ -1,14 +1,14 @@
 """`doctor` judges each node by its pool's values, and names the pool."""
 
 from tests.support.pods import gpu_pod
-from tests.unit.doctor.fake_cluster import NOW, FakeCluster, doctor, node, stored
+from tests.unit.doctor.fake_cluster import NOW, FakeCluster, context, doctor, node, stored
 from webhook.doctor.audit import Audit
 from webhook.doctor.context import Cluster
 from webhook.doctor.node.run import examine_node
 from webhook.doctor.pending import node_filters
 from webhook.faults.node.gpu_node import gpu_node as reduced
 from webhook.faults.pod.caused_by_us import our_part
-from webhook.policy.cluster.facts import NO_CLUSTER, RuntimeClass
+from webhook.policy.cluster.facts import RuntimeClass
 from webhook.policy.config import Config
 from webhook.policy.engine import decide
 
@@ -81,7 +81,7 @@ def test_pods_stuck_on_a_pools_image_are_reported_by_pool():
 
 
 def test_audit_names_the_pool():
-    audit = Audit(Config.model_validate({"pools": [H100]}), NO_CLUSTER, lambda *_: None, NOW, None)
+    audit = Audit(context(Config.model_validate({"pools": [H100]})))
     audit.add(stored(gpu_pod(nodeSelector={"gpu": "h100"})))
     assert audit.owners[0].reported()[0].message == 'the pod names no runtime class; would set "cdi" (pool "h100")'
 

@@ -3,12 +3,10 @@
 import pytest
 
 from tests.support.pods import container, pod
-from tests.unit.doctor.fake_cluster import NOW, REFUSED, ago, namespace, patched, stored, trial
+from tests.unit.doctor.fake_cluster import REFUSED, ago, context, namespace, patched, stored, trial
 from tests.unit.doctor.test_every_code import PASSED, cluster, exited, probed, verdict, workload
 from webhook.doctor.audit import Audit
 from webhook.faults.pod.events import probe_annotations
-from webhook.policy.cluster.facts import NO_CLUSTER
-from webhook.policy.config import Config
 from webhook.probe import causes
 
 FORGED = (
@@ -37,7 +35,9 @@ def about_nodes(**answers):
 
 
 def audited(subject, opted_in):
-    audit = Audit(Config(), NO_CLUSTER, lambda *_: None, NOW, opted_in)
+    known = context()
+    known.opted_in = opted_in
+    audit = Audit(known)
     audit.add(subject)
     return [it for owner in audit.owners for it in owner.reported() if it.code == "probes-failed"]
 

@@ -28,6 +28,13 @@ def test_of_several_kubeconfigs_the_first_picks_the_context_as_with_kubectl(tmp_
     assert connect(context="b").namespace == "team-b"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_kubeconfig_that_windows_saved_is_read(tmp_path, encoding):
+    path = kubeconfig(tmp_path / "config")
+    path.write_text(path.read_text(), encoding, newline="\r\n")
+    assert connect(path).namespace == "team-a"
+
+
 @pytest.mark.parametrize(
     ("write", "cause"),
     [

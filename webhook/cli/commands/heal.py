@@ -16,10 +16,10 @@ from webhook.policy.config import Config
 from webhook.server import metrics
 from webhook.server.app import secure_metrics_app, status_app
 from webhook.server.background import event_writer
-from webhook.server.config_reloading import follow_config
 from webhook.server.healer_metrics import HealerMetrics
 from webhook.server.listeners import ListenError, Listeners
 from webhook.server.logs import log_as_json
+from webhook.server.reloading import follow_config
 from webhook.server.scrapers import Scrapers
 from webhook.server.tls import ServingCertificate
 from webhook.workloads.read.source import InputError

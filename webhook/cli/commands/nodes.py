@@ -1,6 +1,7 @@
 """`gpu-admission nodes`: connect, and list the GPU nodes, test them or release them."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,13 +10,13 @@ from webhook.cli.commands import nodes_release, nodes_sweep
 from webhook.cli.errors import complain, refuse
 from webhook.cli.live import connect_as_kubectl, reading_cluster
 from webhook.cli.terminal import say_lines
-from webhook.doctor.cluster.gpu_nodes import dra_devices
 from webhook.doctor.context import Cluster
 from webhook.doctor.node.devices import FIND_TAINT, IN_USE
 from webhook.doctor.node.gather import examine_nodes
 from webhook.doctor.node.kubelet import UNHEALTHY, refusal_advice
 from webhook.doctor.node.trials import report_advice
 from webhook.doctor.reader import Reader, RefusedError, if_allowed
+from webhook.faults.node.devices import devices_in
 from webhook.faults.node.gpu_node import GpuNode
 from webhook.faults.node.state import NodeHealth
 from webhook.report.node_table import NodeRow, node_table
@@ -58,7 +59,8 @@ def run(
 
 def _chosen(cluster: Cluster, names: Sequence[str], *, with_idle: bool) -> dict[str, GpuNode]:
     """The named nodes, or every GPU node. `with_idle` adds machines that have a card and have never offered it."""
-    nodes, by_dra = dict(cluster.nodes), if_allowed(lambda: dra_devices(cluster.reader, cluster.config)) or {}
+    nodes = dict(cluster.nodes)
+    by_dra = Counter(device.node for device in devices_in(if_allowed(lambda: cluster.gpu_slices) or (), ()))
     nodes |= {name: it._replace(total=by_dra[name]) for name, it in nodes.items() if name in by_dra and not it.total}
     chosen = {name: it for name, it in nodes.items() if it.is_gpu_node or (with_idle and it.should_offer)}
     for name in names:

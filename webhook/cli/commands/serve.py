@@ -17,10 +17,9 @@ from webhook.policy.config import Config
 from webhook.server.admission import Admission
 from webhook.server.app import admission_app, secure_metrics_app, status_app
 from webhook.server.background import check_trust, follow_cluster, keep_certificates
-from webhook.server.config_reloading import follow_config
 from webhook.server.listeners import ListenError, Listeners
 from webhook.server.logs import log_as_json
-from webhook.server.reloading import Reloader
+from webhook.server.reloading import Reloader, follow_config
 from webhook.server.scrapers import Scrapers
 from webhook.server.tls import ServingCertificate, TlsError
 from webhook.workloads.read.source import InputError

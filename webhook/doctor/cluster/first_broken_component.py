@@ -6,11 +6,9 @@ Each waits for the one before it, so the later ones fail too, and only the first
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from webhook.doctor.cluster.gpu_nodes import names_of
 from webhook.doctor.cluster.nvidia_daemonsets import (
     DRIVER,
     PLUGIN,
@@ -21,13 +19,13 @@ from webhook.doctor.cluster.nvidia_daemonsets import (
     OperandPod,
     operands_of,
 )
-from webhook.doctor.reader import Reader, RefusedError
+from webhook.doctor.context import Cluster
+from webhook.doctor.reader import RefusedError
 from webhook.faults.catalog.daemonsets import NO_NVML, operand_error
 from webhook.faults.catalog.known_error import KnownError
-from webhook.faults.node.gpu_node import GpuNode
+from webhook.faults.node.gpu_node import GpuNode, names_of
 from webhook.policy.cluster.node_index import NodeIndex
 from webhook.policy.cluster.scheduling import CONDITION_TAINT, barred_nodes, selected_nodes, tolerates
-from webhook.policy.config import Config
 from webhook.report.codes import Check, check
 from webhook.report.finding import Finding
 from webhook.text import some
@@ -108,12 +106,14 @@ class _Break(NamedTuple):
 class Links:
     """A node of None stands for the whole cluster, when no label says which nodes have a card."""
 
-    def __init__(self, reader: Reader, config: Config, now: datetime) -> None:
-        self._reader, self._config, self._now, self._logs_left = reader, config, now, _MAX_LOGS
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster, self._logs_left = cluster, _MAX_LOGS
 
     @cached_property
     def _operands(self) -> list[Operand]:
-        return sorted(operands_of(self._reader, self._now), key=lambda operand: ROLES.index(operand.role))
+        return sorted(
+            operands_of(self._cluster.reader, self._cluster.now), key=lambda operand: ROLES.index(operand.role)
+        )
 
     @property
     def are_installed(self) -> bool:
@@ -248,9 +248,9 @@ class Links:
         return is_bare and not has_toolkit
 
     def _runtime_fix(self, plugin: Operand, node: GpuNode | None) -> str:
-        name, known = self._config.runtime_class_name or "nvidia", None
+        name, known = self._cluster.config.runtime_class_name or "nvidia", None
         with suppress(RefusedError):
-            known = self._reader.runtime_classes().get(name)
+            known = self._cluster.reader.runtime_classes().get(name)
         if known and not (node and node.lacks_handler(known.handler)):
             patch = f'{{"spec":{{"template":{{"spec":{{"runtimeClassName":"{name}"}}}}}}}}'
             return (

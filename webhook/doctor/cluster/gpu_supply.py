@@ -9,17 +9,15 @@ from collections.abc import Generator, Iterator
 from datetime import datetime
 
 from webhook.doctor.cluster.first_broken_component import PLUGIN_WORKS, Links
-from webhook.doctor.cluster.gpu_nodes import dra_devices, names_of
 from webhook.doctor.cluster.pools import check_empty_pools
 from webhook.doctor.cluster.runtime_class import check_runtime_class
 from webhook.doctor.cluster.taints import check_node_taints, check_taints_by_pool
 from webhook.doctor.context import Cluster
-from webhook.doctor.reader import SKIPPED, Reader, RefusedError, or_skipped
-from webhook.faults.node.gpu_node import GpuNode
+from webhook.doctor.reader import SKIPPED, RefusedError, or_skipped
+from webhook.faults.node.gpu_node import GpuNode, names_of
 from webhook.faults.node.machines import JUST_STARTED, STARTING
 from webhook.faults.pod.gpus import gpu_containers
 from webhook.kube.times import parse_time
-from webhook.policy.config import Config
 from webhook.policy.patch.marks import MUTATED_LABEL
 from webhook.report.codes import check
 from webhook.report.finding import Finding, reaches
@@ -74,7 +72,7 @@ def check_supply(cluster: Cluster) -> Iterator[Finding]:
     reader, config, now = cluster.reader, cluster.config, cluster.now
     every_node = yield from _nodes_with_dra(cluster)
     nodes = [node for node in every_node if node.shows_a_gpu]
-    offering, links = [node for node in nodes if node.offers], Links(reader, config, now)
+    offering, links = [node for node in nodes if node.offers], Links(cluster)
     if not nodes:
         yield from _check_without_gpu_nodes(cluster, links)
     else:
@@ -93,7 +91,7 @@ def check_node_supply(cluster: Cluster) -> Iterator[Finding]:
     """The same links, where `cluster` has one node."""
     reader, config, now = cluster.reader, cluster.config, cluster.now
     (node,) = yield from _nodes_with_dra(cluster)
-    links = Links(reader, config, now)
+    links = Links(cluster)
     if not (node.shows_a_gpu or node.machine.other_use):
         if not node.machine.is_in_cloud:  # elsewhere, a card can go unlabelled
             yield from or_skipped(_SOFTWARE, links.of_unlabelled(node))
@@ -107,9 +105,9 @@ def check_node_supply(cluster: Cluster) -> Iterator[Finding]:
 
 def _nodes_with_dra(cluster: Cluster) -> Generator[Finding, None, list[GpuNode]]:
     try:
-        by_dra = dra_devices(cluster.reader, cluster.config)
+        by_dra = {each["spec"].get("nodeName") for each in cluster.gpu_slices}
     except RefusedError as refusal:
-        by_dra = {}
+        by_dra = set()
         yield SKIPPED.found(what="for GPUs offered through DRA", cause=refusal)
     return [node._replace(by_dra=name in by_dra) for name, node in cluster.nodes.items()]
 
@@ -136,15 +134,14 @@ def _check_offers(nodes: list[GpuNode], links: Links, now: datetime) -> Iterator
 
 def _check_without_gpu_nodes(cluster: Cluster, links: Links) -> Iterator[Finding]:
     """No node shows a GPU. In a cloud that means that none has one; elsewhere the card may just be unlabelled."""
-    reader, config, now = cluster.reader, cluster.config, cluster.now
     machines = [node.machine for node in cluster.nodes.values()]
     if not (machines and all(machine.is_in_cloud for machine in machines)):
         yield from or_skipped("the PCI label and the device plugin", _check_label_and_software(links))
-        yield NOT_OFFERED.found(resources=", ".join(config.gpu_resources))
+        yield NOT_OFFERED.found(resources=", ".join(cluster.config.gpu_resources))
         return
     try:
         expects_gpus = any(machine.is_on_demand for machine in machines) or links.are_installed
-        waiting = _long_unscheduled(reader, config, now)
+        waiting = _long_unscheduled(cluster)
     except RefusedError as refusal:
         yield SKIPPED.found(what="whether a GPU pool is only scaled to zero", cause=refusal)
         return
@@ -159,12 +156,12 @@ def _check_label_and_software(links: Links) -> Iterator[Finding]:
     yield from links.of_cluster()
 
 
-def _long_unscheduled(reader: Reader, config: Config, now: datetime) -> list[str]:
+def _long_unscheduled(cluster: Cluster) -> list[str]:
     """The GPU pods that have waited for longer than a new node takes."""
     return [
         f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
-        for pod in reader.pods(MUTATED_LABEL)
+        for pod in cluster.reader.pods(MUTATED_LABEL)
         if any(it.get("reason") == "Unschedulable" for it in pod["status"].get("conditions") or ())
-        and now - parse_time(pod["metadata"]["creationTimestamp"]) > STARTING
-        and gpu_containers(pod, config)
+        and cluster.now - parse_time(pod["metadata"]["creationTimestamp"]) > STARTING
+        and gpu_containers(pod, cluster.config)
     ]

@@ -73,11 +73,9 @@ class Operand:
 
     def errors_of(self, pod: OperandPod) -> str:
         """The end of its log or, if the container has never run, its Events: only those show a sandbox's failure."""
-        if pod.has_log:
-            with suppress(ClusterError):  # the node may not answer
+        with suppress(ClusterError, RefusedError):
+            if pod.has_log:
                 return self._reader.kubelets.log_tail((self.namespace, pod.name, pod.container))
-            return ""
-        with suppress(RefusedError):
             return "\n".join(map(reason_of, self._reader.warnings_of(self.namespace, pod.name)))
         return ""
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from webhook.doctor.cluster.gpu_nodes import names_of
 from webhook.doctor.cluster.pools import by_pool, config_in, naming
 from webhook.doctor.reader import Reader
-from webhook.faults.node.gpu_node import GpuNode
+from webhook.faults.node.gpu_node import GpuNode, names_of
 from webhook.policy.cluster.scheduling import tolerates
 from webhook.policy.config import Config
 from webhook.report.codes import check

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.doctor.context import Cluster
-from webhook.doctor.submitted import as_submitted
-from webhook.kube.pod import has_ended, labels_of
+from webhook.kube.pod import as_submitted, has_ended, labels_of
 from webhook.kube.times import parse_time
 from webhook.policy.cluster.opt_in import selects_pod
 from webhook.policy.engine import decide

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from webhook.doctor.cluster.pools import by_pool, config_in, naming, pool_of_node
 from webhook.faults.node.gpu_node import GpuNode
 from webhook.faults.node.trials import TAINT_KEY
+from webhook.policy.cluster.node_index import Taint
 from webhook.policy.cluster.scheduling import CONDITION_TAINT, tolerates
 from webhook.policy.config import Config
 from webhook.report.codes import check
@@ -44,10 +45,7 @@ def check_taints_by_pool(nodes: list[GpuNode], config: Config) -> Iterator[Findi
 
 
 def check_taints(nodes: list[GpuNode], config: Config) -> Finding:
-    tolerations = [toleration.as_json for toleration in config.tolerations]
-    obstacles = {
-        node.name: [taint for taint in node.shape.taints if not tolerates(tolerations, taint)] for node in nodes
-    }
+    obstacles = {node.name: _untolerated(node, config) for node in nodes}
     if open_nodes := [name for name, taints in obstacles.items() if not taints]:
         return TOLERATED.found(nodes=some(open_nodes))
     conditions = {name: [t for t in taints if t.key.startswith(CONDITION_TAINT)] for name, taints in obstacles.items()}
@@ -61,13 +59,12 @@ def check_taints(nodes: list[GpuNode], config: Config) -> Finding:
 
 def check_node_taints(node: GpuNode, config: Config) -> Iterator[Finding]:
     pool = pool_of_node(node, config)
-    return (naming(pool, finding, config) for finding in _node_taints(node, config_in(pool, config)))
-
-
-def _node_taints(node: GpuNode, config: Config) -> Iterator[Finding]:
-    tolerations = [toleration.as_json for toleration in config.tolerations]
-    taints = [taint for taint in node.shape.taints if not tolerates(tolerations, taint)]
+    taints = _untolerated(node, config_in(pool, config))
     # Our own taint is reported with the fault that it stands for.
-    yield from (_NODE_TAINTED.found(node=node.name, taint=taint) for taint in taints if taint.key != TAINT_KEY)
-    if not taints:
-        yield TOLERATED.found(nodes=node.name)
+    findings = [_NODE_TAINTED.found(node=node.name, taint=taint) for taint in taints if taint.key != TAINT_KEY]
+    return (naming(pool, finding, config) for finding in (findings if taints else [TOLERATED.found(nodes=node.name)]))
+
+
+def _untolerated(node: GpuNode, config: Config) -> list[Taint]:
+    tolerations = [toleration.as_json for toleration in config.tolerations]
+    return [taint for taint in node.shape.taints if not tolerates(tolerations, taint)]

@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from webhook.doctor.cluster.gpu_nodes import dra_gpus
 from webhook.doctor.context import Cluster
 from webhook.doctor.pod.inline_probe import is_silent
 from webhook.doctor.probe_logs import ProbeLog, probe_logs_of, read_logs
 from webhook.doctor.reader import SKIPPED, RefusedError, if_allowed
-from webhook.faults.node.devices import UnhealthyDevice, unhealthy_gpus_in_use
+from webhook.faults.node.devices import Device, UnhealthyDevice, devices_in, unhealthy_gpus_in_use
 from webhook.faults.node.gpu_node import GpuNode
 from webhook.faults.node.refusals import refusals_by_node
 from webhook.faults.node.reported_failures import (
@@ -110,7 +109,7 @@ def examine_nodes(cluster: Cluster) -> Examined:
         nodes = {name: GpuNode(name) for name in (*reports, *trials, *refusals, *unhealthy)}
     found = (health_of(name, nodes[name], trials.get(name, ()), reports.get(name)) for name in sorted(nodes))
     judged = [add_kubelet_status(node, refusals.get(node.name), passes.get(node.name, 0), now) for node in found]
-    by_dra, unread = dra_gpus(reader, cluster.config)
+    by_dra, unread = _dra_gpus(cluster)
     judged = [with_devices(node, by_dra.get(node.name, ()), unhealthy.get(node.name, ())) for node in judged]
     return Examined(judged, skipped + unread, has_reports)
 
@@ -141,3 +140,16 @@ def _last_passes(runs: Iterable[ProbeRun], trials: Mapping[str, list[Trial]]) ->
     probes = ((run.node, run.at.timestamp()) for run in runs if run.cause.verdict == "passed")
     ours = ((node, trial.since) for node in trials for trial in trials[node] if trial.state == "passed")
     return dict(sorted([*probes, *ours]))
+
+
+def _dra_gpus(cluster: Cluster) -> tuple[dict[str, list[Device]], list[Finding]]:
+    """By node, with their taints; and a finding if the DeviceTaintRules could not be read."""
+    slices, rules, skipped = if_allowed(lambda: cluster.gpu_slices) or [], [], []
+    try:
+        rules = list(cluster.reader.dra("devicetaintrules")) if slices else []
+    except RefusedError as refusal:
+        skipped.append(SKIPPED.found(what="for GPUs that a DeviceTaintRule taints", cause=refusal))
+    by_node = defaultdict(list)
+    for device in devices_in(slices, rules):
+        by_node[device.node].append(device)
+    return by_node, skipped

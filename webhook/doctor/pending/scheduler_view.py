@@ -1,6 +1,6 @@
 """What explains a Pending pod of one namespace. Each list is read once, and is None or empty if it is refused."""
 
-from functools import cached_property
+from functools import cache, cached_property
 
 from webhook.doctor.pending.occupancy import Occupancy, occupant_of
 from webhook.doctor.reader import Reader, if_allowed
@@ -15,7 +15,7 @@ _UNKNOWN = Occupancy([], is_complete=False)
 class SchedulerView:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
-        self._lists: dict[str, list[Json] | None] = {}
+        self._listed = cache(lambda read, plural, ours: if_allowed(lambda: list(read(plural, in_namespace=ours))))
 
     @cached_property
     def occupancy(self) -> Occupancy:
@@ -29,11 +29,7 @@ class SchedulerView:
         return if_allowed(lambda: list(self._reader.events(fields="involvedObject.kind=Pod"))) or []
 
     def workloads(self, plural: str) -> list[Json]:
-        if plural not in self._lists:
-            self._lists[plural] = if_allowed(lambda: list(self._reader.workloads(plural, in_namespace=True)))
-        return self._lists[plural] or []
+        return self._listed(self._reader.workloads, plural, True) or []
 
     def dra(self, plural: str, *, in_namespace: bool = False) -> list[Json] | None:
-        if (key := f"{plural} {in_namespace}") not in self._lists:
-            self._lists[key] = if_allowed(lambda: list(self._reader.dra(plural, in_namespace=in_namespace)))
-        return self._lists[key]
+        return self._listed(self._reader.dra, plural, in_namespace)

@@ -6,11 +6,10 @@ from datetime import datetime, timedelta
 from webhook.doctor.context import Cluster
 from webhook.doctor.pod.subject import Subject
 from webhook.doctor.pod.workload import about
-from webhook.doctor.submitted import as_submitted
 from webhook.faults.pod.start_errors import USE_AUTO
 from webhook.faults.pod.verdicts import is_inline
 from webhook.kube.containers import ContainerSpec
-from webhook.kube.pod import annotations_of, containers_of, has_ended, is_device, labels_of, limits_of
+from webhook.kube.pod import annotations_of, as_submitted, containers_of, has_ended, is_device, labels_of, limits_of
 from webhook.kube.pods import Pod, StoredPod
 from webhook.kube.times import parse_time
 from webhook.policy.config import Config

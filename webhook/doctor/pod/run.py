@@ -54,7 +54,9 @@ def _examine(reader: Reader, target: str, now: datetime) -> list[Finding]:
     found = with_node_health(reader, now, list(_tailored(found, subject)), subject.pods)
     findings = workload.summarise(found, workload.pods_of_succeeded_jobs(subject.family))
     findings = findings or [workload.NO_PODS.found(kind=kind, name=name)]
-    return [*findings, *workload.unlisted(unread, has_pods=bool(subject.pods), has_events=events is not None)]
+    # If the workload's pods were found, the kinds that could not be listed most likely belong to others.
+    unlisted = ("" if subject.pods else ", ".join(unread)), ("events" if events is None else "")
+    return [*findings, *(workload.UNREAD.found(what=what) for what in unlisted if what)]
 
 
 def _tailored(findings: list[Finding], subject: Subject) -> Iterator[Finding]:

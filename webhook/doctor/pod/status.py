@@ -99,13 +99,6 @@ def verdict_finding(report: Report) -> Finding:
     return finding
 
 
-def _status_verdict_finding(verdict: Verdict) -> Finding:
-    finding = verdict_finding(verdict.report)
-    if verdict.is_stale:
-        return finding.framed("before the last restart, ")._replace(severity="warning")
-    return finding
-
-
 def _why_no_probe(pod: StoredPod) -> Finding:
     if not gpu_containers(pod):
         return checks.NO_GPU.found()
@@ -177,3 +170,8 @@ def _out_of_memory(container: ContainerSpec) -> Finding:
         "on cgroup v2 that kills the whole container, even under onFailure: warn"
     )
     return checks.PROBE_KILLED.found(container=container["name"], reason=reason)
+
+
+def _status_verdict_finding(verdict: Verdict) -> Finding:
+    found = verdict_finding(verdict.report)
+    return found.framed("before the last restart, ")._replace(severity="warning") if verdict.is_stale else found

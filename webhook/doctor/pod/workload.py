@@ -131,14 +131,6 @@ def creation_failures(family: Sequence[Member], events: Sequence[Event]) -> Iter
             yield CANNOT_CREATE.found(kind=member["kind"], name=member["metadata"]["name"], reason=reason)
 
 
-def unlisted(kinds: Sequence[str], *, has_pods: bool, has_events: bool) -> Iterator[Finding]:
-    """Say what could not be listed. If the workload's pods were found, the `kinds` most likely belong to others."""
-    if kinds and not has_pods:
-        yield UNREAD.found(what=", ".join(kinds))
-    if not has_events:
-        yield UNREAD.found(what="events")
-
-
 def summarise(findings: Iterable[Finding], succeeded: Container[str] = ()) -> list[Finding]:
     """One finding for each cause, which names the pods and nodes that it was seen on.
 

@@ -3,9 +3,8 @@
 That takes two steps, since the healer keeps its nodes while the config's list of GPUs can change.
 """
 
-import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
@@ -19,10 +18,10 @@ from webhook.policy.cluster.node_index import LabelledNode, NodeShape
 from webhook.policy.cluster.reduce import labelled
 from webhook.policy.config import Config
 from webhook.policy.demand import is_layer_resource
+from webhook.policy.resource_names import is_nvidia_gpu
+from webhook.text import some
 
 _SHARES = (".shared", "nvshare.com/")  # resources that count shares of a GPU
-# The device plugin can rename its resources. NVIDIA's network operator uses the same prefix for its cards.
-_NVIDIAS = re.compile(r"nvidia\.com/(?!.*(rdma|roce|mlnx|sriov|hostdev|ib\d|_vf|_sf))")
 
 
 class GpuNode(NamedTuple):
@@ -66,7 +65,7 @@ class GpuNode(NamedTuple):
             total=whole or sum(capacity.values()) or ((self.labelled_cards or 1) if of_layers else 0),
             cards=max(1, self.labelled_cards or whole) if capacity else 0,
             unhealthy=sum(max(capacity[name] - usable[name], 0) for name in current),
-            other_name=next(filter(_NVIDIAS.match, others), ""),
+            other_name=next(filter(is_nvidia_gpu, others), ""),
         )
 
     def why_no_gpus_is_ok(self, now: datetime) -> str:
@@ -138,3 +137,7 @@ def uncounted_node(node: Node) -> GpuNode:
 
 def _count(quantity: object) -> int:
     return int(parse_quantity(quantity) or 0)
+
+
+def names_of(nodes: Iterable[GpuNode]) -> str:
+    return some([node.name for node in nodes])

@@ -4,17 +4,19 @@ This module imports that package, which is slow, so import it only when needed.
 """
 
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import yaml
 from kubernetes.config.dateutil import parse_rfc3339
 from kubernetes.config.exec_provider import ExecProvider
-from kubernetes.config.kube_config import FileOrData, KubeConfigLoader, KubeConfigMerger
+from kubernetes.config.kube_config import ConfigNode, FileOrData, KubeConfigLoader, KubeConfigMerger
 
 
 def load(configuration: Any, paths: str, context: str | None) -> tuple[str | None, list[tuple[str, str]]]:
     """Fill in the library's `configuration`, and return what it has no field for: the namespace and HTTP headers."""
-    merged = KubeConfigMerger(paths)
+    merged = _Merger(paths)
     if merged.config is None:
         raise FileNotFoundError("there is no such file")
     # kubectl follows the first file that names a current context; the library would follow the last.
@@ -52,6 +54,20 @@ def _listed(values: object, key: str) -> list[Any]:
     if not isinstance(values, list | None):
         raise TypeError(f"{key} takes a list, not {values!r}")
     return values or []
+
+
+_LISTS = ("clusters", "contexts", "users")
+
+
+class _Merger(KubeConfigMerger):  # type: ignore[misc]
+    def load_config(self, path: str) -> None:
+        """From bytes, so that YAML's own rule finds the encoding. Windows PowerShell saves UTF-16."""
+        if (config := yaml.safe_load(Path(path).read_bytes())) is None:
+            raise ValueError(f"{path} is empty")
+        self.config_merged: Any = self.config_merged or ConfigNode(path, {**config, **{it: [] for it in _LISTS}}, path)
+        for item in _LISTS:
+            self._merge(item, config.get(item) or [], path)
+        self.config_files[path] = config
 
 
 class _Loader(KubeConfigLoader):  # type: ignore[misc]
