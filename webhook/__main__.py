@@ -1,3 +1,3 @@
-from webhook.cli import main
+from webhook.cli.app import main
 
 main()

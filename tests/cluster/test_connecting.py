@@ -26,7 +26,7 @@ from tests.support.tools import Unavailable
 from webhook.cli.app import app
 from webhook.kube.client.api import ClusterError
 from webhook.kube.client.connection import connect
-from webhook.kube.client.execute import execute
+from webhook.kube.client.pod_exec import execute
 
 WHOAMI = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 POD = {"metadata": {"namespace": "default", "name": "pod"}}

@@ -19,7 +19,7 @@ def admitted(cluster, webhook, limits):
 
 def test_delivery_asks_for_no_gpu_and_a_second_pass_changes_nothing(cluster, webhook):
     result = stored(admitted(cluster, webhook, {"cpu": "1", "memory": "1Gi"}))
-    assert result["spec"]["initContainers"][0]["resources"]["limits"] == {"cpu": "1", "memory": "1Gi"}
+    assert result["spec"]["initContainers"][0]["resources"]["limits"] == {"cpu": "500m", "memory": "128Mi"}
     assert result["status"]["qosClass"] == "Guaranteed"
     assert "patch" not in webhook.ask(review(result))
 

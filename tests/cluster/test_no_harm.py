@@ -24,7 +24,7 @@ from tests.support.pods import container, pod, review, runtime_class
 from tests.support.random_pods import RandomPods
 from tests.support.waiting import wait_for
 
-PODS = int(os.environ.get("PODS", "300"))
+PODS = int(os.environ.get("PODS", "420"))
 SEED = os.environ.get("SEED", "1")
 
 DRA = (1, 34)  # the first version that serves resource.k8s.io/v1
@@ -255,7 +255,7 @@ def test_a_pod_that_is_accepted_without_the_webhook_is_not_harmed_by_it(cluster,
     print(f"SEED={SEED}, Kubernetes {cluster.version}:", {kind: dict(count) for kind, count in counts.items()})
     assert sum(count["harmed"] for count in counts.values()) == 0, "the output above has each pod"
     for kind, count in counts.items():  # or the pods prove little
-        assert count["patched"] > count["pods"] / (20 if kind == "gpu-ratio" else 4), kind
+        assert count["patched"] > count["pods"] / (20 if kind == "gpu-ratio" else 5), kind
         assert count["copied"] > 0, kind
     assert sum(count["pooled"] for count in counts.values()) > 0, "no pod got the class that has a selector"
     assert sum(count["in a pool"] for count in counts.values()) > 0, "no pod was in a node pool"

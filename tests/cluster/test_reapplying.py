@@ -71,7 +71,7 @@ def test_a_real_edit_is_never_swallowed(cluster, namespace):
 
 @pytest.mark.parametrize("placement", ["init", "inline"])
 def test_a_debugging_copy_has_one_probe_and_a_debugger_with_no_gpu(cluster, namespace, placement):
-    original = stored(cluster.create(manifest(placement), namespace))
+    stored(cluster.create(manifest(placement), namespace))
     variants = [(), ("--keep-init-containers=false",), ("--profile=general",)] if cluster.version > (1, 30) else [()]
     for number, flags in enumerate(variants):
         copy = f"copy-{number}"
@@ -80,14 +80,14 @@ def test_a_debugging_copy_has_one_probe_and_a_debugger_with_no_gpu(cluster, name
         spec = made["spec"]
         assert [each["name"] for each in spec["initContainers"] if "probe" in each["name"]] == ["cuda-probe"]
         assert env_of(spec["containers"][-1]) == {"NVIDIA_VISIBLE_DEVICES": "void"}
-        is_inline = made["metadata"]["annotations"].get("gpu-admission/probe") == "inline"  # a profile may drop it
-        kept = original["spec"]["containers"][0]["command"] if is_inline else ["train"]
-        assert spec["containers"][0]["command"] == kept
+        is_init = made["metadata"]["annotations"].get("gpu-admission/probe") == "init"  # a profile may drop it
+        command = spec["containers"][0]["command"]
+        assert (command[-1], command.count("/.gpu-admission/launch")) == ("train", 0 if is_init else 1)
 
 
 @pytest.mark.parametrize("gpus", [1, 0])
 def test_a_pod_made_from_its_own_yaml_with_fewer_gpus_holds_no_more_than_it_asks(cluster, namespace, gpus):
-    again = stored(cluster.create(pod(container(gpus=4)), namespace))
+    again = stored(cluster.create(pod(container(gpus=4), annotations={"gpu-admission/probe": "init"}), namespace))
     cluster.delete(again)
     del again["metadata"]["resourceVersion"]
     wanted = {kind: {"nvidia.com/gpu": str(gpus)} for kind in ("limits", "requests")}

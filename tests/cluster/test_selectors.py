@@ -36,7 +36,7 @@ def test_a_namespace_selector_narrows_ours_and_opts_nothing_in(cluster, webhook)
         for labels, expected in cases:
             namespace = cluster.namespace(labels)
             is_patched = MUTATED in cluster.create(gpu_pod(), namespace, dry_run=True).text
-            assert (is_patched, modes.enforces(namespace, Config())) == (expected, expected), labels
+            assert (is_patched, modes.mode_of(namespace, Config()) == "enforce") == (expected, expected), labels
 
 
 def test_an_object_selector_narrows_the_pods_and_doctor_sees_no_fault_in_that(cluster, webhook):

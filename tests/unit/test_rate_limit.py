@@ -25,10 +25,11 @@ def test_a_notice_is_sent_again_before_its_event_can_have_expired(monkeypatch):
     writer = event_writer.EventWriter(
         SimpleNamespace(create=lambda _path, event: sent.append(event["message"])), [].append
     )
+    writer.start()
     for now in (0, 60, 3000, 3060):
         writer.submit(event_writer.Notice("probe", "Reason", "default", {"uid": "owner"}, "same", f"at {now}"))
+        wait_for(lambda now=now: f"at {now - now % 3000}" in sent)
     writer.submit(event_writer.Notice("probe", "Reason", "default", {"uid": "owner"}, "other", "last"))
-    writer.start()
     wait_for(lambda: "last" in sent)
     writer.stop()
     assert sent == ["at 0", "at 3000", "last"]

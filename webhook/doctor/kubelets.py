@@ -6,7 +6,7 @@ from http import HTTPStatus
 
 from webhook.kube.client.api import Api, ClusterError
 from webhook.kube.client.discovery import PODS
-from webhook.kube.client.execute import Outcome, execute
+from webhook.kube.client.pod_exec import Outcome, execute
 from webhook.kube.pods import StoredPod
 from webhook.probe.termination import KUBELET_LIMIT
 

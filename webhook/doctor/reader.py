@@ -11,8 +11,7 @@ from typing import Any, TypeVar, cast
 from webhook.doctor.kubelets import Kubelets
 from webhook.faults.node.trials import TRIALS_ONLY
 from webhook.kube.client.api import Api, ClusterError, CredentialsError, Params
-from webhook.kube.client.discovery import PODS, REGISTRATIONS, minor_version
-from webhook.kube.client.lookup import resolve
+from webhook.kube.client.discovery import PODS, REGISTRATIONS, minor_version, resolve
 from webhook.kube.client.owners import pods_and_owners
 from webhook.kube.dra import DRA_VERSIONS, TAINT_RULE_VERSIONS
 from webhook.kube.objects import Event, Namespace, Node

@@ -122,7 +122,7 @@ def unused_name(wanted: str, holders: Iterable[Named]) -> str:
 
 
 def as_submitted(stored: StoredPod) -> Pod:
-    """What the webhook was sent: without its status, its ephemeral containers, or a `nodeName` that the scheduler set."""
+    """The pod as the webhook got it: with no status, ephemeral containers, or `nodeName` that the scheduler set."""
     added_later = {"ephemeralContainers"} if is_pinned(stored) else {"ephemeralContainers", "nodeName"}
     metadata: Metadata = {
         "name": "gpu-admission-dry-run",

@@ -117,6 +117,7 @@ class _Review(NamedTuple):
         if not leftovers:
             editor = draft.editor
         else:
+            leftovers, draft = self._with_our_class(leftovers, options) or (leftovers, draft)
             if unconfirmed := unconfirmed_device_lists(leftovers, draft.editor.changes):
                 leftovers |= dict.fromkeys(unconfirmed)
                 draft = self._run_rules(leftovers, options)
@@ -144,6 +145,15 @@ class _Review(NamedTuple):
             findings = [Finding(kind, at, {**details, "pool": draft.pool}) for kind, at, details in findings]
         denials = [finding for finding in findings if finding.code.name in policy.deny]
         return Decision(editor.pod, editor.patch, findings, denials, draft.is_gpu_pod)
+
+    def _with_our_class(self, leftovers: Leftovers, options: Options) -> tuple[Leftovers, _Draft] | None:
+        """`kubectl debug --copy-to` drops our record. The class is then taken for ours, if we would set it again."""
+        if marks.CHANGES_ANNOTATION in annotations_of(self.pod) or not (
+            name := self.pod["spec"].get("runtimeClassName")
+        ):
+            return None
+        draft = self._run_rules(adopted := leftovers | {Slot(None, "runtimeClassName"): None}, options)
+        return (adopted, draft) if draft.editor.spec.get("runtimeClassName") == name else None
 
     def _run_rules(self, leftovers: Leftovers, options: Options, *, pool_may_turn_off: bool = True) -> _Draft:
         """Run the rules on the pod as its author wrote it."""

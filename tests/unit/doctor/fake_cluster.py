@@ -12,7 +12,7 @@ from webhook.faults.node.trials import SWEEP_ANNOTATION
 from webhook.faults.pod.events import LOST_REASON, probe_annotations
 from webhook.healing.trial_pod import trial_pod
 from webhook.kube.client.api import ClusterError
-from webhook.kube.client.execute import Outcome
+from webhook.kube.client.pod_exec import Outcome
 from webhook.pki.certificates import new_authority
 from webhook.policy.cluster.facts import RuntimeClass
 from webhook.policy.config import Config

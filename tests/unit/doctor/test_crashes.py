@@ -15,7 +15,7 @@ from webhook.doctor.pod.status import verdict_finding
 from webhook.doctor.pod.tailored_fixes import fitted_verdict
 from webhook.faults.catalog.crashes import CRASH_CAUSES
 from webhook.faults.pod.crash_log import clue_in
-from webhook.kube.client.execute import Outcome
+from webhook.kube.client.pod_exec import Outcome
 from webhook.probe import causes, termination
 from webhook.probe.judge import warnings as remarks
 

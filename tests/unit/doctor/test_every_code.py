@@ -32,7 +32,7 @@ from webhook.doctor.node.run import examine_node
 from webhook.doctor.pod.run import examine
 from webhook.faults.node.trials import TAINT_KEY
 from webhook.kube.client.api import ClusterError
-from webhook.kube.client.execute import Outcome
+from webhook.kube.client.pod_exec import Outcome
 from webhook.policy.config import Config
 from webhook.probe import causes, termination
 from webhook.report.codes import all_checks

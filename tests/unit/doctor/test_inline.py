@@ -12,7 +12,7 @@ from webhook.doctor.pod import inline_probe
 from webhook.doctor.pod.gpu_access import reachability
 from webhook.doctor.pod.status import diagnose
 from webhook.faults.pod.verdicts import verdicts_of
-from webhook.kube.client.execute import Outcome
+from webhook.kube.client.pod_exec import Outcome
 from webhook.policy.config import Config, Probe
 from webhook.policy.engine import decide
 from webhook.probe import causes, termination

@@ -10,7 +10,7 @@ from tests.unit.doctor.test_every_code import FORBIDDEN, audit, cluster, exited,
 from webhook.doctor import probe_logs
 from webhook.doctor.context import Cluster
 from webhook.doctor.node.gather import examine_nodes
-from webhook.kube.client.execute import Outcome
+from webhook.kube.client.pod_exec import Outcome
 from webhook.probe import causes, termination
 
 PASS, BROKEN, BUSY = (

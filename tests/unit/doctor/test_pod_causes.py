@@ -6,7 +6,7 @@ from tests.support.pods import container, pod
 from webhook.doctor.pod import workload
 from webhook.doctor.pod.gpu_access import reachability, running_gpu_containers
 from webhook.doctor.pod.status import diagnose
-from webhook.kube.client.execute import Outcome
+from webhook.kube.client.pod_exec import Outcome
 from webhook.kube.pod import PROBE_COMMAND
 from webhook.probe import causes, termination
 

@@ -81,7 +81,7 @@ def test_pods_stuck_on_a_pools_image_are_reported_by_pool():
 
 
 def test_audit_names_the_pool():
-    audit = Audit(context(Config.model_validate({"pools": [H100]})))
+    audit = Audit(context(Config.model_validate({"pools": [H100]}), runtime_classes={"cdi": RuntimeClass("cdi")}))
     audit.add(stored(gpu_pod(nodeSelector={"gpu": "h100"})))
     assert audit.owners[0].reported()[0].message == 'the pod names no runtime class; would set "cdi" (pool "h100")'
 

@@ -6,7 +6,7 @@ from tests.support.pods import container, pod
 from tests.unit.doctor.fake_cluster import ago, patched, stored
 from tests.unit.doctor.test_every_code import audit, cluster, exited, workload
 from webhook.faults.pod.redaction import redacted
-from webhook.kube.client.execute import Outcome
+from webhook.kube.client.pod_exec import Outcome
 from webhook.monitor.outcomes import outcomes_of
 from webhook.probe import causes, termination
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from webhook.cli import for_ci
+from webhook.cli import ci_formats
 from webhook.cli.errors import BAD_INPUT, complain
 from webhook.cli.terminal import print_findings_as_json, say_lines
 from webhook.config.file import ConfigError, load_config
@@ -31,9 +31,9 @@ def run(
     try:
         config, ignored = load_config(config_file), codes_in(ignore)
     except ConfigError as error:
-        for_ci.refuse_in(output, str(config_file), error)
+        ci_formats.refuse_in(output, str(config_file), error)
     except ValueError as error:
-        for_ci.refuse_in(output, None, error)
+        ci_formats.refuse_in(output, None, error)
     files, documents, unread = read_inputs(arguments, on_skip=_complain)
     for problem in unread:
         _complain(problem)
@@ -45,14 +45,14 @@ def run(
     if output == "json":
         print_findings_as_json(map(file_row, findings), errors=[error._asdict() for error in errors], hidden=hidden)
     elif output == "sarif":
-        for_ci.print_for_ci(output, findings, errors, hidden=hidden)
+        ci_formats.print_for_ci(output, findings, errors, hidden=hidden)
     else:
         labelled = [each._replace(file=f"{each.file} (as rendered)") if each.rendered else each for each in findings]
         *lines, totals = by_file(
             labelled, pods=pods, gpu_pods=gpu_pods, files=len(files), unread=len(errors), hidden=hidden
         )
         if output == "github":
-            for_ci.print_for_ci(output, findings, errors, no_file=STDIN_NAME)
+            ci_formats.print_for_ci(output, findings, errors, no_file=STDIN_NAME)
         say_lines([totals] if output == "github" else [*lines, totals])
     return BAD_INPUT if errors else int(reaches(findings, fail_on))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from webhook.cli import for_ci
+from webhook.cli import ci_formats
 from webhook.cli.terminal import print_findings_as_json, progress_line, say, say_lines
 from webhook.images import ImageError
 from webhook.images.environments import is_environment, sites_in
@@ -41,15 +41,15 @@ def run(
         gpu, variables = find_gpu(gpu_name), _variables(assignments)
         target = Target((gpu.capability,), 0 if driver is None else _cuda_of(driver))
     except ValueError as error:
-        for_ci.refuse_in(output, str(path), error)
+        ci_formats.refuse_in(output, str(path), error)
     try:
         description, findings = _check(path, command, variables, gpu, target)
     except (ImageError, OSError) as error:
-        for_ci.refuse_in(output, str(path), f"{printable(path)}: {printable(error, 1000)}")
+        ci_formats.refuse_in(output, str(path), f"{printable(path)}: {printable(error, 1000)}")
     if output == "json":
         print_findings_as_json((file_row(finding) | cluster_row(finding) for finding in findings), errors=[])
-    elif output in for_ci.FORMATS:
-        for_ci.print_for_ci(output, findings)
+    elif output in ci_formats.FORMATS:
+        ci_formats.print_for_ci(output, findings)
     else:
         capability = "" if gpu.name.startswith("sm_") else f" (sm_{gpu.capability})"
         with_driver = f"driver {driver}" if driver else "any driver that is new enough"

@@ -73,19 +73,17 @@ class Crash(NamedTuple):
     is_previous: bool  # the kubelet keeps this run's log as the previous one
     is_running: bool  # the container has been started again
 
-    @property
-    def name(self) -> str:
-        return self.container["name"]
-
 
 def check_crashes(subject: Subject) -> Iterator[Finding]:
     def ask(crash: Crash) -> Iterator[Finding]:
         log, unread = "", []
         try:
-            log = subject.reader.kubelets.log_tail(named(crash.pod, crash.name), previous=crash.is_previous)
+            log = subject.reader.kubelets.log_tail(
+                named(crash.pod, crash.container["name"]), previous=crash.is_previous
+            )
         except ClusterError as error:
             if not crash.is_running:  # the log of an old run is often gone, and the container works now
-                unread = [UNREAD.found(container=crash.name, reason=why_unread(error))]
+                unread = [UNREAD.found(container=crash.container["name"], reason=why_unread(error))]
         findings = crash_findings(crash, log, subject.node(crash.pod["spec"].get("nodeName") or ""))
         return (about(crash.pod, finding) for finding in (*findings, *unread))
 
@@ -121,13 +119,13 @@ def crash_findings(crash: Crash, log: str, node: Json) -> Iterator[Finding]:
             finding = finding._replace(steps=(*finding.steps, f"the probe passed in its own image; {_TRY_INLINE}"))
         yield finding
     elif may_be_the_image:
-        yield OTHER_IMAGE.found(container=crash.name)
+        yield OTHER_IMAGE.found(container=crash.container["name"])
 
 
 def _finding(crash: Crash, clue: Clue, node: Json) -> Finding:
     crashed = "crashed before its last restart" if crash.is_running else "crashed"
     finding = _BY_CODE[clue.cause.code].found(
-        container=crash.name,
+        container=crash.container["name"],
         crashed=f"{crashed}, perhaps because" if clue.is_doubtful else f"{crashed} because",
         line=json.dumps(redacted(clue.line, [crash.container]), ensure_ascii=False),
         doubt=UNCONFIRMED if clue.cause.owner == "node" else "",

@@ -22,7 +22,7 @@ from webhook.faults.pod.gpus import gpu_containers
 from webhook.faults.pod.redaction import redacted
 from webhook.faults.pod.verdicts import statuses_of
 from webhook.kube.client.api import ClusterError
-from webhook.kube.client.execute import Outcome
+from webhook.kube.client.pod_exec import Outcome
 from webhook.kube.containers import ContainerSpec
 from webhook.kube.pods import StoredPod
 from webhook.policy.rules.probe.delivery import launcher_in

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from webhook.doctor.node.trials import suspecting
 from webhook.faults.pod.verdicts import ending_of, is_inline, only_warns, statuses_of, verdicts_of
-from webhook.kube.client.execute import Outcome
+from webhook.kube.client.pod_exec import Outcome
 from webhook.kube.containers import ContainerSpec
 from webhook.kube.objects import Event
 from webhook.kube.pod import containers_of

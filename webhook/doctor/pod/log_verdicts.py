@@ -22,7 +22,7 @@ from webhook.faults.pod.gpus import gpu_containers
 from webhook.faults.pod.start_errors import explain
 from webhook.faults.pod.verdicts import ending_of, redacted_report, statuses_of
 from webhook.kube.client.api import ClusterError
-from webhook.kube.client.execute import Outcome
+from webhook.kube.client.pod_exec import Outcome
 from webhook.kube.pod import containers_of
 from webhook.kube.pods import StoredPod
 from webhook.policy.rules.probe.delivery import launcher_in

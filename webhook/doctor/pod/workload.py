@@ -150,11 +150,8 @@ def _summary(group: list[Finding]) -> Finding:
     places = " on ".join(filter(None, (_names("pod", pods), _names("node", nodes)))) or "a pod"
     # Only a pod that exists has a namespace here. The API server has checked that its name is safe in a shell.
     example = min((f" {each.pod} -n {each.namespace}" for each in group if each.namespace), default="")
-    return group[0].framed(f"{places}: ").with_fields(of_pod=example)._replace(pod=_only(pods), node=_only(nodes))
-
-
-def _only(names: Sequence[str]) -> str | None:
-    return printable(names[0], 253) if names[0] and len(set(names)) == 1 else None
+    pod, node = (printable(names[0], 253) if names[0] and len(set(names)) == 1 else None for names in (pods, nodes))
+    return group[0].framed(f"{places}: ").with_fields(of_pod=example)._replace(pod=pod, node=node)
 
 
 def _names(noun: str, names: Iterable[str]) -> str:

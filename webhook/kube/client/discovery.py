@@ -6,6 +6,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from webhook.kube.client.api import Api, ClusterError
+from webhook.text import did_you_mean
 
 NAME_LIMIT = 253  # the longest name that an object can have
 REGISTRATIONS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
@@ -67,3 +68,20 @@ def _segment(name: str) -> str:
     if name in ("", ".", "..") or len(name) > NAME_LIMIT or not name.isprintable() or set(name) & set("/%"):
         raise ClusterError(f'"{name[:NAME_LIMIT]}" is not a valid name')
     return quote(name)
+
+
+def resolve(api: Api, target: str) -> tuple[Resource, str]:
+    """The resource and the name in `POD` or `KIND/NAME`."""
+    kind, name = target.split("/", 1) if "/" in target else ("pod", target)
+    if not kind or not name or "/" in name:
+        raise ClusterError(f'"{target[:NAME_LIMIT]}" is neither POD nor KIND/NAME')
+    if kind.lower() in PODS.names:
+        return PODS, name
+    known = []
+    for resource in all_resources(api):
+        if kind.lower() in resource.names:
+            if not resource.namespaced:
+                raise ClusterError(f"a {resource.kind} is in no namespace; name a pod, a workload or a node")
+            return resource, name
+        known.append(resource.kind.lower())
+    raise ClusterError(f'the cluster has no kind "{kind[:NAME_LIMIT]}"; {did_you_mean(kind, known)}')

@@ -8,7 +8,7 @@ from webhook.probe.collect import container
 from webhook.probe.collect.child import in_child
 from webhook.probe.evidence import Evidence, Record
 from webhook.probe.health_checks import FABRIC_IN_PROGRESS
-from webhook.probe.judge import nvml_signals
+from webhook.probe.judge import health_verdicts
 from webhook.probe.progress import Progress
 
 _NOT_INITIALIZED, _SYSTEM_NOT_READY = 3, 802
@@ -65,7 +65,9 @@ def _wait_for_fabric(evidence: Evidence, end: float, progress: Progress) -> Evid
 
 def _awaits_fabric(evidence: Evidence) -> bool:
     """Whether a GPU is still joining its fabric. After any fault it is false, since waiting would delay the verdict."""
-    has_fault = any(symptom.fault for health in evidence.health for symptom in nvml_signals.symptoms(health, evidence))
+    has_fault = any(
+        symptom.fault for health in evidence.health for symptom in health_verdicts.symptoms(health, evidence)
+    )
     is_joining = any(health.fabric_state == FABRIC_IN_PROGRESS for health in evidence.health)
     return is_joining and not (has_fault or _results(evidence))
 

@@ -9,7 +9,7 @@ from webhook.probe.causes import Cause
 from webhook.probe.collect.container import CAPABILITY_LIBRARIES
 from webhook.probe.evidence import Device, Evidence, Failure, Nvml
 from webhook.probe.health_checks import BY_NVML_RESULT, Health
-from webhook.probe.judge import nvml_signals, warnings
+from webhook.probe.judge import health_verdicts, warnings
 
 # The numbers are CUresult's, from cuda.h.
 BY_RESULT = {
@@ -141,8 +141,8 @@ def _problems(evidence: Evidence) -> Iterator[Cause]:
 
 def _device_problems(device: Device, evidence: Evidence) -> Iterator[Cause]:
     """The GPU's own report comes first, since it names the fault where CUDA only shows a symptom."""
-    where, health = f"GPU {device.ordinal}: ", nvml_signals.health_of(evidence, device.ordinal)
-    for symptom in nvml_signals.symptoms(health, evidence):
+    where, health = f"GPU {device.ordinal}: ", health_verdicts.health_of(evidence, device.ordinal)
+    for symptom in health_verdicts.symptoms(health, evidence):
         if symptom.fault:
             yield symptom.fault.seen(where + symptom.text)
     if device.failure:

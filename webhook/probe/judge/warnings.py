@@ -8,7 +8,7 @@ from webhook.probe.causes import Cause
 from webhook.probe.collect.allotment import listed_gpus
 from webhook.probe.collect.container import CAPABILITY_LIBRARIES
 from webhook.probe.evidence import Evidence
-from webhook.probe.judge import nvml_signals
+from webhook.probe.judge import health_verdicts
 
 NEED_UVM = (causes.DRIVER_INIT_FAILED.code, causes.UVM_UNAVAILABLE.code)
 # What the webhook sets, by default, on a container that states no capabilities.
@@ -101,7 +101,7 @@ def _hardware_warnings(evidence: Evidence) -> Iterator[str]:
     names = {identity.uuid: identity.pci_address or identity.uuid for identity in evidence.cuda_identities}
     gpus: dict[str, list[str]] = {}
     for health in evidence.health:
-        for symptom in nvml_signals.symptoms(health, evidence):
+        for symptom in health_verdicts.symptoms(health, evidence):
             if not symptom.fault:
                 gpus.setdefault(symptom.text, []).append(names[health.uuid])
     for warning, found in gpus.items():
