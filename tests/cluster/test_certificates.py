@@ -35,7 +35,7 @@ from webhook.pki import keeper
 read, settle = keeper._Stopwatch.read, datetime.timedelta(seconds={settle})
 keeper._Stopwatch.read = lambda *arguments: min(read(*arguments), settle * os.path.getsize({file!r}))
 keeper.POLL_SECONDS = {settle}
-from webhook.cli import main; main()
+from webhook.cli.app import main; main()
 """
 wait_for = partial(waiting.wait_for, timeout=60)
 

@@ -17,7 +17,9 @@ ECC = {"STAND_IN_FAULT": "cuCtxSynchronize:214"}
 SLEEP = ["sleep", "inf"]
 EVERYTHING = {"hold": True, "evict": True, "taint": True, "condition": True}
 # The healer as shipped, except that it does not wait five minutes to look at a tainted node again.
-_QUICK_HEALER = "from webhook.healing import sweeps; sweeps.RECHECK_SECONDS = 8; from webhook.cli import main; main()"
+_QUICK_HEALER = (
+    "from webhook.healing import sweeps; sweeps.RECHECK_SECONDS = 8; from webhook.cli.app import main; main()"
+)
 
 
 def eventually(condition, what, timeout=PATIENCE):

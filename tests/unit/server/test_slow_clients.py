@@ -36,7 +36,7 @@ def serving(directory, keep_alive=None):
     program = f"import resource; resource.setrlimit(resource.RLIMIT_NOFILE, ({DESCRIPTORS}, {DESCRIPTORS}))\n"
     if keep_alive:
         program += f"from webhook.server import listeners; listeners.KEEP_ALIVE_SECONDS = {keep_alive}\n"
-    program += "from webhook.cli import main; main()"
+    program += "from webhook.cli.app import main; main()"
     with patch("tests.support.webhook.COMMAND", [sys.executable, "-c", program]), Webhook(directory) as running:
         yield running
 
