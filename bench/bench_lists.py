@@ -56,7 +56,7 @@ def results():
 def _large_pods(cluster, fields):
     """Patched, placed and failed, so that every watch on pods gets them."""
     for number in range(PODS):
-        large = pod(container(gpus=1, **fields), name=f"large-{number}", nodeName="gone")
+        large = pod(container(gpus=1) | fields, name=f"large-{number}", nodeName="gone")
         large["metadata"]["labels"] = {MUTATED_LABEL: "true"}
         yield cluster.patch(stored(cluster.create(large, NAMESPACE)), {"status": {"phase": "Failed"}}, "status")
 

@@ -38,11 +38,14 @@ def _build_check(root, env):
     image = write(root.parent / "image", torch(), {"usr/local/bin/python3.12": Path(shutil.which("true")).read_bytes()})
     command = [root / "launch", "--", image / "usr/local/bin/python3.12", "train.py"]
 
-    def run(setting, words):
-        (root / "build-check").write_text(setting)
-        assert words in subprocess.run(command, env=env, capture_output=True, text=True, check=True).stderr
+    def said(setting, **variables):
+        (root / "GPU_ADMISSION_BUILD").write_text(setting)
+        return subprocess.run(command, env=env | variables, capture_output=True, text=True, check=True).stderr
 
-    rivals = {"with": lambda: run("auto", "no objection"), "without": lambda: run("none", "not checked")}
+    # A pass is silent, so a GPU that the build does not suit shows that the check runs.
+    assert (said("auto"), said("none", STAND_IN_CAPABILITY="35")) == ("", "")
+    assert "code=build-" in said("auto", STAND_IN_CAPABILITY="35")
+    rivals = {"with": lambda: said("auto"), "without": lambda: said("none")}
     seconds = interleaved(rivals, ROUNDS)
     checked, unchecked = (median(seconds[name]) * 1000 for name in rivals)
     basis = f"medians of {ROUNDS}: {checked:.1f} against {unchecked:.1f} ms, or {checked / unchecked:.2f} x"

@@ -1,6 +1,6 @@
 """What the checks of a cluster or a node share. Each part is read once, when a check first needs it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -14,7 +14,7 @@ from webhook.kube.pod import Json, labels_of
 from webhook.kube.pods import StoredPod
 from webhook.kube.times import parse_time
 from webhook.policy.cluster import reduce
-from webhook.policy.cluster.facts import Facts
+from webhook.policy.cluster.facts import Claim, Claims, Facts
 from webhook.policy.cluster.opt_in import MODE_LABEL, Mode, mode_of
 from webhook.policy.config import Config
 from webhook.report.codes import check
@@ -109,14 +109,10 @@ class Cluster:
         except RefusedError as refusal:
             skipped.append(SKIPPED.found(what="which pods would get the runtime class", cause=refusal))
         try:
-            claims = {
-                _key(each): reduce.claim_classes(each) for each in reader.dra("resourceclaims", in_namespace=True)
-            }
-            templates = reader.dra("resourceclaimtemplates", in_namespace=True)
             facts = replace(
                 facts,
-                claims=claims,
-                claim_templates={_key(each): reduce.template_classes(each) for each in templates},
+                claims=self._claims("resourceclaims", reduce.claim_classes),
+                claim_templates=self._claims("resourceclaimtemplates", reduce.template_classes),
                 minor_version=reader.minor_version(),
                 dra_resources=if_allowed(lambda: classes_by_resource(reader.dra("deviceclasses"))) or {},
             )
@@ -124,15 +120,15 @@ class Cluster:
             skipped.append(SKIPPED.found(what="pods that get their GPUs from DRA", cause=refusal))
         return facts, skipped
 
+    def _claims(self, plural: str, read: Callable[[Json], Claim]) -> Claims:
+        listed = self.reader.dra(plural, in_namespace=True)
+        return {(each["metadata"]["namespace"], each["metadata"]["name"]): read(each) for each in listed}
+
 
 def service_of(registration: Json) -> Json:
     """The Service that the registration points to. Empty if it points to a URL instead."""
     services = (entry["clientConfig"].get("service") for entry in registration.get("webhooks") or ())
     return next(filter(None, services), {})
-
-
-def _key(item: Json) -> tuple[str, str]:
-    return item["metadata"]["namespace"], item["metadata"]["name"]
 
 
 def _labelled_at(namespace: Namespace) -> datetime:
