@@ -34,7 +34,7 @@ ADMITTED = "does not have a host assigned"  # an exec got past TLS, authenticati
 BOTH_WAYS = f"""
 import pathlib, sys
 from webhook.kube.client.connection import connect
-from webhook.kube.client.execute import execute
+from webhook.kube.client.pod_exec import execute
 for path in sys.argv[1:]:
     api = connect(pathlib.Path(path))
     for ask in lambda: api.get("/version")["major"], lambda: execute(api, {POD}, "app", ("true",)):
