@@ -89,6 +89,7 @@ class Audit:
         self.pods = 0
         self.probed_namespaces: set[str] = set()  # where a pod has the probe's container, or would get it
         self._cluster, self._config, self._now = cluster, cluster.config, cluster.now
+        self._facts, self.skipped = cluster.facts
         self._owners: dict[tuple[str, str], Owner] = {}
         self._may_not_create_in: set[str] = set()
         self._logs: dict[ProbeLog, tuple[str, str]] = {}  # with the key of each one's owner
@@ -108,11 +109,7 @@ class Audit:
         if stranding := recent_stranding(stored, self._now):
             findings.append(_STRANDED.found(**stranding._asdict()))
         pod = as_submitted(stored)
-        decision = (
-            Decision(pod, [], [], [])
-            if has_ended(stored)
-            else decide(pod, namespace, self._config, self._cluster.facts[0])
-        )
+        decision = Decision(pod, [], [], []) if has_ended(stored) else decide(pod, namespace, self._config, self._facts)
         if any(map(is_probe, decision.pod["spec"].get("initContainers") or ())):
             self.probed_namespaces.add(namespace)
         findings += unprobed_containers(stored, decision)

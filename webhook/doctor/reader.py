@@ -55,6 +55,7 @@ class Reader:
     def __init__(self, api: Api, namespace: str | None = None) -> None:
         self.namespace = namespace
         self.was_allowed = False  # whether the caller's rights covered any request at all
+        self.tolerates_errors = False  # if so, any request that fails counts as refused
         self.kubelets = Kubelets(api)
         self._api = api
         self._scope = f"/namespaces/{namespace}" if namespace else ""
@@ -157,7 +158,7 @@ class Reader:
         except CredentialsError:
             raise
         except ClusterError as error:
-            if error.status == HTTPStatus.FORBIDDEN:
+            if error.status == HTTPStatus.FORBIDDEN or (self.tolerates_errors and error.status != HTTPStatus.NOT_FOUND):
                 raise RefusedError(str(error).rpartition("is forbidden: ")[2]) from error
             if error.status == HTTPStatus.NOT_FOUND:
                 self.was_allowed = True

@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 from webhook.report.finding import Finding, Severity
 
-_DEFAULTS: dict[str, object] = {"of_pod": ""}  # `doctor POD` fills in a pod and its namespace, for kubectl
-
 
 class Check(NamedTuple):
     code: str
@@ -16,7 +14,7 @@ class Check(NamedTuple):
     fix: str
 
     def found(self, **details: object) -> Finding:
-        finding = Finding(self.code, self.severity, self.text, (self.fix,)).with_fields(**_DEFAULTS | details)
+        finding = Finding(self.code, self.severity, self.text, (self.fix,)).with_fields(of_pod="", **details)
         return finding._replace(namespace=finding.field("namespace") or None)
 
 

@@ -1,14 +1,26 @@
 """What doctor makes of a pod's status, its Events and the output of an exec."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from tests.support.pods import container, pod
+from tests.unit.doctor.fake_cluster import NOW
+from tests.unit.doctor.test_every_code import exited, running
+from tests.unit.doctor.test_every_code import workload as doctor_job
+from webhook.doctor.node.trials import suspecting
 from webhook.doctor.pod import workload
 from webhook.doctor.pod.gpu_access import reachability, running_gpu_containers
+from webhook.doctor.pod.run import examine
 from webhook.doctor.pod.status import diagnose
+from webhook.doctor.reader import Reader
+from webhook.faults.catalog.crashes import CRASH_CAUSES
+from webhook.kube.client.api import ClusterError
 from webhook.kube.client.pod_exec import Outcome
 from webhook.kube.pod import PROBE_COMMAND
 from webhook.probe import causes, termination
+from webhook.probe.causes import CAUSES
+from webhook.report.finding import Finding
 
 PROBE = container("cuda-probe", gpus=1, command=PROBE_COMMAND, args=["--termination-log", "/dev/termination-log"])
 INITIALIZING = {"state": {"waiting": {"reason": "PodInitializing"}}}
@@ -133,3 +145,26 @@ def test_the_gpu_is_checked_with_whatever_the_image_has(programs, expected):
         return programs.get(command[0], Outcome(None, f'exec: "{command[0]}": executable file not found in $PATH'))
 
     assert reachability("app", run).code == expected
+
+
+def test_an_outage_in_what_only_adds_detail_leaves_the_diagnosis():
+    crashed = probed(PASSED, {"state": exited(1)})
+    crashed["metadata"]["namespace"] = "ml"
+
+    def fail(*_):
+        raise ClusterError("try later", 503)
+
+    api = SimpleNamespace(find=lambda _: crashed, get=fail, list=fail, text=fail)
+    codes = {finding.code for finding in examine(Reader(api, "ml"), "pod", NOW)}
+    assert {"pod-container-failed", "workload-partly-read"} <= codes
+
+
+def test_a_refused_exec_is_said_once_for_all_containers():
+    findings = doctor_job(running(2), executed=ClusterError("forbidden", 403))()
+    assert [finding.code for finding in findings].count("gpu-check-not-allowed") == 1
+
+
+def test_a_trial_can_confirm_each_crash_that_blames_the_node():
+    blaming = [cause for cause in CRASH_CAUSES.values() if cause.owner == "node"]
+    suspected = {suspecting(Finding("c", "error", ""), cause).suspects for cause in blaming}
+    assert suspected - CAUSES.keys() == set()

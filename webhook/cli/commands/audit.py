@@ -43,7 +43,7 @@ def run(
         # With -A, only namespaces with a probed pod need the Secrets. A namespace asked for by name always does.
         examined = audit.probed_namespaces if everywhere else [namespace or api.namespace]
         secrets = [found for found in pull_secret_findings(cluster, examined) if found.severity != "ok"]
-    general, owners = [*cluster.config_findings, *cluster.facts[1], *about_logs, *secrets], audit.owners
+    general, owners = [*cluster.config_findings, *audit.skipped, *about_logs, *secrets], audit.owners
     about_pods = [finding for owner in owners for finding in owner.reported()]
     if output == "json":
         print_findings_as_json(map(cluster_row, general + about_pods))

@@ -19,6 +19,7 @@ from webhook.doctor.reader import Reader, RefusedError, if_allowed
 from webhook.faults.node.devices import devices_in
 from webhook.faults.node.gpu_node import GpuNode
 from webhook.faults.node.state import NodeHealth
+from webhook.policy.config import Config
 from webhook.report.node_table import NodeRow, node_table
 from webhook.text import did_you_mean
 
@@ -37,7 +38,7 @@ def run(
         refuse("give --test or --release, not both")
     with reading_cluster(RefusedError):
         api = connect_as_kubectl(kubeconfig, context, namespace)
-        cluster = Cluster(Reader(api), datetime.now(UTC), own_namespace=namespace)
+        cluster = Cluster(Reader(api), datetime.now(UTC), Config() if release else None, namespace)
         cluster.own_namespace = namespace = cluster.own_namespace or api.namespace
         if release:
             return nodes_release.run(api, namespace, names, output)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from webhook.faults.catalog.crashes import INIT_FAILED
 from webhook.faults.catalog.known_error import KnownError
 from webhook.faults.node.reported_failures import ReportedFailures
 from webhook.faults.node.state import NodeHealth
@@ -10,7 +11,7 @@ from webhook.kube.pod import containers_of, limits_of
 from webhook.kube.pods import StoredPod
 from webhook.policy.cluster.node_index import Taint
 from webhook.policy.cluster.scheduling import tolerates
-from webhook.probe.causes import DEVICE_REVOKED, Cause
+from webhook.probe.causes import DEVICE_REVOKED, UVM_UNAVAILABLE, Cause
 from webhook.report.codes import check
 from webhook.report.finding import Finding
 from webhook.text import some
@@ -59,7 +60,8 @@ def advice(cause: Cause, node: str = "NODE") -> str:
 
 def suspecting(finding: Finding, cause: Cause | KnownError, doubt: str = UNCONFIRMED) -> Finding:
     """A finding about a pod that blames its node. Its text may have the field `doubt`."""
-    finding = finding._replace(steps=_test_first(cause.owner), suspects=cause.code.removeprefix("log-"))
+    probe_code = UVM_UNAVAILABLE.code if cause is INIT_FAILED else cause.code.removeprefix("log-")
+    finding = finding._replace(steps=_test_first(cause.owner), suspects=probe_code)
     return finding.with_fields(test=_ADMINS_TEST, fix=cause.fix, doubt=doubt)
 
 

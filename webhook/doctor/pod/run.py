@@ -37,15 +37,13 @@ _FAULT_EVENTS = ("type=Warning", f"type=Normal,reason={SANDBOX_CHANGED}")
 
 def examine(reader: Reader, target: str, now: datetime) -> list[Finding]:
     """Raises ClusterError if the reader's namespace has no such kind or object, or it may not be read."""
-    return [finding._replace(namespace=reader.namespace) for finding in _examine(reader, target, now)]
-
-
-def _examine(reader: Reader, target: str, now: datetime) -> list[Finding]:
     kind, name, root = reader.find(target)
+    reader.tolerates_errors = True  # all else only adds detail
     events = if_allowed(lambda: [event for fields in _FAULT_EVENTS for event in reader.events(fields=fields)])
     if root is None:
         if past := workload.remembered(kind, name, events or ()):
-            return workload.summarise(with_node_health(reader, now, past, ()))
+            past = workload.summarise(with_node_health(reader, now, past, ()))
+            return [finding._replace(namespace=reader.namespace) for finding in past]
         raise ClusterError(f'there is no {kind} "{name}" in namespace "{reader.namespace}"', HTTPStatus.NOT_FOUND)
     objects, unread = ([], []) if kind == "Pod" else reader.pods_and_owners()
     subject = Subject(reader, now, _with_startup_logs(reader, workload.family_of(root, objects)), events or ())
@@ -56,7 +54,8 @@ def _examine(reader: Reader, target: str, now: datetime) -> list[Finding]:
     findings = findings or [workload.NO_PODS.found(kind=kind, name=name)]
     # If the workload's pods were found, the kinds that could not be listed most likely belong to others.
     unlisted = ("" if subject.pods else ", ".join(unread)), ("events" if events is None else "")
-    return [*findings, *(workload.UNREAD.found(what=what) for what in unlisted if what)]
+    findings += (workload.UNREAD.found(what=what) for what in unlisted if what)
+    return [finding._replace(namespace=reader.namespace) for finding in findings]
 
 
 def _tailored(findings: list[Finding], subject: Subject) -> Iterator[Finding]:

@@ -140,8 +140,7 @@ def summarise(findings: Iterable[Finding], succeeded: Container[str] = ()) -> li
     for finding in findings:
         if finding.severity == "error" and finding.pod and finding.pod in succeeded:
             finding = finding.framed(after=" (the job has since succeeded)")._replace(severity="warning")
-        parts = (_WORD_WITH_DIGIT.sub("", part) for part in (finding.text, *dict(finding.fields).values()))
-        groups[finding.code, finding.severity, finding.fix, *parts].append(finding)
+        groups[finding.code, finding.severity, finding.fix, _WORD_WITH_DIGIT.sub("", finding.message)].append(finding)
     return [group[0] if group[0].pod is None else _summary(group) for group in groups.values()]
 
 
