@@ -25,7 +25,7 @@ EXPECTED = {
     "Pods stuck now": {"": 1},
     "Pods that failed": {"": 2},
     "GPU-hours lost to failed probes": {"": 0.75},
-    "Healer paused": {"": 0},
+    "Healer paused": {"": 1},  # both nodes are suspect, and it may act on one
     "Bad GPUs now, confirmed by our trial": {BAD_GPU: 1},
     "Failed pods by node, unconfirmed": {"hardware-error,gpu-1": 1, "driver-not-injected,gpu-2": 1},
     "Running pods that lost a GPU, unconfirmed": {"device-revoked,gpu-1": 1},

@@ -49,6 +49,7 @@ def test_the_charts_healer_gets_a_deployment_to_five_of_five_and_holds_only_the_
     occupant, (broken, *_) = healing.occupy(node, namespace, 3)
     with node.gpu_fault(env=ECC, on_gpus=[broken], always=pace(0.5)):
         work = healing.start_five_on_the_last_five(node, namespace, occupant)
+        eventually(lambda: held_gpus(node), "a hold")  # else 5/5 can come before the first trial does
         eventually(lambda: healing.ready(node, work) == 5 and not trials(node, "waiting", "running"), "5/5")
         assert held_gpus(node) == [identity(broken)]
         eventually(lambda: marks(node) == {CONDITION}, "the condition, and no taint")

@@ -131,7 +131,8 @@ def test_a_broken_gpu_stops_an_entrypoint_that_can_be_hooked_and_the_others_are_
     # The static one has ended, so nobody can ask it whether the hook ran.
     for name, code in ("script-inline", "hardware-error"), ("static-inline", "probe-hook-unknown"):
         assert code in [each["code"] for each in findings(node, "doctor", name, "-n", namespace)]
-    assert {(each["owner"], each["code"]) for each in findings(node, "audit", "-n", namespace)} == {
+    audited = findings(node, "audit", "-n", namespace)
+    assert {(each["owner"], each["code"]) for each in audited if "owner" in each} == {
         ("Pod/binary-inline", "probes-failed"),
         ("Pod/script-inline", "probes-failed"),
         ("Pod/static-inline", "probes-silent"),

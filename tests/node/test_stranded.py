@@ -88,7 +88,7 @@ def test_a_probe_that_runs_out_of_memory_is_named_even_under_warn(node, image, n
     assert "gpu-admission/skip: probe" in found["fix"]
 
 
-def test_inline_the_log_tells_whether_the_probe_or_the_workload_ran_out_of_memory(node, image, namespace):
+def test_inline_a_workload_is_blamed_for_running_out_of_memory_only_after_a_verdict(node, image, namespace):
     greedy = patched(
         "workload", "Never", ["sh", "-c", "echo started; exec tail /dev/zero"], "512Mi", placement="inline"
     )
@@ -100,4 +100,5 @@ def test_inline_the_log_tells_whether_the_probe_or_the_workload_ran_out_of_memor
     for each in [stored(node.create(each, namespace)) for each in (greedy, killed)]:
         node.wait_for_phase(each, "Failed")
     assert findings(node, namespace, "doctor", "workload").keys() == {"gpu-ready", "pod-container-failed"}
-    assert "ran out of memory" in findings(node, namespace, "doctor", "probe")["pod-probe-killed"]["message"]
+    # A log with no verdict may also have been rotated, so doctor does not say which of the two was killed.
+    assert "probe-verdict-not-in-log" in findings(node, namespace, "doctor", "probe")
